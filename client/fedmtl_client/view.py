@@ -1,0 +1,160 @@
+"""The shared view: the only form of a site's table from which anything is ever sent."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fedmtl_client.policy import Policy
+from fedmtl_client.rare import Bounds, Traits, find_bounds
+from fedmtl_client.rows import Batch, Rows, measure
+from fedmtl_common.arrays import Array
+from fedmtl_common.columns import match_key
+from fedmtl_common.encoding import Encoding, Moments
+from fedmtl_common.errors import FedmtlError
+from fedmtl_common.study import Study
+
+# A direction whose variance is below this share of the largest is collinearity, not data.
+_RANK_TOLERANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Withheld:
+    """The policy lets nothing be shared."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Screened:
+    """The rows of `source` within the bounds, with the withheld features blanked."""
+
+    source: Rows
+    traits: Traits
+    withheld: tuple[int, ...]
+    bounds: Bounds | None = None
+
+    def __iter__(self) -> Iterator[Batch]:
+        for batch in self._blanked():
+            if self.bounds is not None:
+                outside = np.asarray(self.bounds.breaches(self.traits.of(batch)).any(axis=1))
+                batch = batch[~outside] if outside.any() else batch
+            if len(batch):
+                yield batch
+
+    def left_out(self) -> Counter[str]:
+        """How many rows are left out for each reason. A row counts under its first."""
+        counts: Counter[str] = Counter()
+        if self.bounds is not None:
+            for batch in self._blanked():
+                breaches = self.bounds.breaches(self.traits.of(batch))
+                first = breaches[breaches.any(axis=1)].argmax(axis=1)
+                counts.update(self.traits.reasons[column] for column in first)
+        return counts
+
+    def _blanked(self) -> Iterator[Batch]:
+        for batch in self.source:
+            if self.withheld:
+                batch = replace(batch, values=batch.values.copy())
+                batch.values[:, self.withheld] = np.nan
+            yield batch
+
+
+@dataclass(frozen=True)
+class View:
+    """Screened rows, seen only along the intercept and a few principal directions.
+
+    With Z the rows' design on `moments.scale`, the view's design is `design(batch)`, which is
+    Z @ `basis`, and stands for the features `design(batch) @ directions`. So a model with
+    coefficients β on that scale is, to the view, the model `directions @ β`. To go on to another
+    scale, multiply `directions` by `encoding.conversion`.
+    """
+
+    encoding: Encoding
+    rows: Screened
+    moments: Moments
+    people: int
+    """The number of people, or of rows where the policy names no person column."""
+    basis: Array
+    """(terms in use, r): the intercept first. The design's columns are orthogonal."""
+    directions: Array
+    """(r, terms in use)"""
+
+    def design(self, batch: Batch) -> Array:
+        return self.encoding.design(batch.values, self.moments.scale) @ self.basis
+
+    @cached_property
+    def reduced(self) -> bool:
+        return len(self.directions) < len(self.basis)
+
+
+def shared_view(rows: Rows, study: Study, policy: Policy) -> View | Withheld:
+    if study.method.name not in policy.methods:
+        return Withheld(f"the policy does not allow the method {study.method.name}")
+    screened = _screen(rows, study, policy)
+    unit = "people" if policy.person else "rows"
+    people, classes = _count(screened)
+    if people < policy.min_rows:
+        return Withheld(f"{people} {unit} may be shared, and the policy needs {policy.min_rows}")
+    if study.target.binary and any(0 < count < policy.min_count for count in classes):
+        return Withheld(f"an outcome class has fewer than {policy.min_count} {unit}")
+    moments = measure(screened, study.encoding)
+    most = int(people / policy.rows_per_direction) if policy.rows_per_direction else None
+    basis, directions = _principal_directions(screened, study.encoding, moments, most)
+    return View(study.encoding, screened, moments, people, basis, directions)
+
+
+def _screen(rows: Rows, study: Study, policy: Policy) -> Screened:
+    """Leave out whoever stands out, again and again, since that can leave others exposed."""
+    positions = {match_key(f.name): index for index, f in enumerate(study.encoding.features)}
+    for name in policy.withhold:
+        if match_key(name) not in positions:
+            raise FedmtlError(
+                f"the policy withholds {name!r}, which is not a feature of this study; "
+                "spell it as the study does, or remove it"
+            )
+    withheld = tuple(positions[match_key(name)] for name in policy.withhold)
+    screened = Screened(rows, Traits(study), withheld)
+    while (bounds := find_bounds(screened, screened.traits, policy.min_count)).binding:
+        if (earlier := screened.bounds) is not None:
+            bounds = Bounds(np.fmax(bounds.low, earlier.low), np.fmin(bounds.high, earlier.high))
+        screened = replace(screened, bounds=bounds)
+    return screened
+
+
+def _count(rows: Rows) -> tuple[int, tuple[int, int]]:
+    """How many people there are in all, and with a target of 0 and of anything else."""
+    zeros, others = 0, 0
+    zero_ids, other_ids = [], []
+    for batch in rows:
+        zero = batch.target == 0
+        zeros, others = zeros + int(zero.sum()), others + int((~zero).sum())
+        if batch.person is not None:
+            zero_ids.append(np.unique(batch.person[zero]))
+            other_ids.append(np.unique(batch.person[~zero]))
+    if not zero_ids:
+        return zeros + others, (zeros, others)
+    first, second = np.unique(np.concatenate(zero_ids)), np.unique(np.concatenate(other_ids))
+    return len(np.union1d(first, second)), (len(first), len(second))
+
+
+def _principal_directions(
+    rows: Rows, encoding: Encoding, moments: Moments, most: int | None
+) -> tuple[Array, Array]:
+    """The view's basis and directions: the intercept, then the leading principal directions."""
+    scale = moments.scale
+    gram = np.zeros((len(scale.used),) * 2)
+    for batch in rows:
+        design = encoding.design(batch.values, scale)
+        gram += design.T @ design
+    # Standardised columns tie for the lead; a slight tilt by rank of name decides between them.
+    tilt = 1 + 0.001 * np.arange(len(gram) - 1)
+    variances, vectors = np.linalg.eigh(gram[1:, 1:] * np.outer(tilt, tilt))
+    measured = variances > _RANK_TOLERANCE * variances.max(initial=0)
+    vectors = vectors[:, measured][:, ::-1][:, :most]
+    basis, directions = np.zeros((2, len(gram), vectors.shape[1] + 1))
+    basis[0, 0] = directions[0, 0] = 1
+    basis[1:, 1:], directions[1:, 1:] = vectors * tilt[:, None], vectors / tilt[:, None]
+    return basis, directions.T

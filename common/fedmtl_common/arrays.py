@@ -1,0 +1,46 @@
+"""Array types, and the check that every received array passes."""
+
+import base64
+import io
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import PlainSerializer, PlainValidator
+
+from fedmtl_common.errors import ProtocolError
+
+# Far beyond any real measurement, yet its square and sums of squares stay finite.
+LARGEST = 1e100
+
+
+def _to_text(array: NDArray[Any]) -> str:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def _from_text(text: str) -> Any:
+    return np.load(io.BytesIO(base64.b64decode(text)), allow_pickle=False)
+
+
+# The annotations let pydantic store a dataclass of arrays in a checkpoint, bit for bit.
+Array = Annotated[NDArray[np.float64], PlainSerializer(_to_text), PlainValidator(_from_text)]
+Indices = Annotated[NDArray[np.int64], PlainSerializer(_to_text), PlainValidator(_from_text)]
+Mask = Annotated[NDArray[np.bool_], PlainSerializer(_to_text), PlainValidator(_from_text)]
+
+
+def require(condition: object, fault: str) -> None:
+    """Refuse a message, giving `fault` as the reason, unless `condition` holds."""
+    if not condition:
+        raise ProtocolError(fault)
+
+
+def require_numbers(name: str, values: Array | float, *shape: int, least: float = -LARGEST) -> None:
+    """Refuse `values` unless they have this shape and are finite and at least `least`."""
+    array = np.asarray(values)
+    if array.shape != shape:
+        raise ProtocolError(f"{name} has shape {array.shape}, not {shape}")
+    # A NaN fails both comparisons.
+    if array.size and not (least <= array.min() and array.max() <= LARGEST):
+        raise ProtocolError(f"{name} holds an impossible value (NaN, infinite or out of range)")

@@ -1,0 +1,95 @@
+"""How a study declares its target and its features."""
+
+import math
+import unicodedata
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from fedmtl_common.settings import Settings
+
+MAX_LEVELS = 1_000
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1_000)]
+
+
+def match_key(text: str) -> str:
+    """What two spellings of a name or level share: `3.0` and `3`, `Zürich ` and `zurich`."""
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    key = " ".join(plain.replace("_", " ").split())
+    try:
+        number = float(key)
+    except ValueError:
+        return key
+    return f"{number:.15g}" if math.isfinite(number) and abs(number) < 1e15 else key
+
+
+def require_distinct(what: str, texts: Iterable[str]) -> None:
+    seen: dict[str, str] = {}
+    for text in texts:
+        key = match_key(text)
+        if key in seen:
+            raise ValueError(f"the {what} {seen[key]!r} and {text!r} cannot be told apart")
+        seen[key] = text
+
+
+class Column(Settings):
+    name: Text
+    unit: Text | None = None
+    missing: tuple[Text, ...] = ()
+    """Codes that mean "not recorded" in this column, beside the usual `?`, `NA` and empty."""
+    range: tuple[float, float] | None = None
+    """The lowest and highest valid values of a number."""
+
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if self.range and self.range[0] >= self.range[1]:
+            raise ValueError("range must be [lowest, highest]")
+        return self
+
+
+class Feature(Column):
+    type: Literal["number", "category", "date"] = "number"
+    """A date is read as days since 1970-01-01."""
+    levels: tuple[Text, ...] = Field(default=(), max_length=MAX_LEVELS)
+    reference: Text | None = None
+    """The level that the others are compared with; the first one if not given."""
+
+    @model_validator(mode="after")
+    def _check_levels(self) -> Self:
+        if self.type != "category":
+            if self.levels or self.reference:
+                raise ValueError('only a feature with type = "category" has levels')
+            return self
+        if len(self.levels) < 2:
+            raise ValueError("a category needs at least two levels")
+        require_distinct("levels and missing codes", self.levels + self.missing)
+        if self.reference is not None and self.reference not in self.levels:
+            raise ValueError(f"the reference {self.reference!r} is not one of the levels")
+        return self
+
+    @property
+    def reference_index(self) -> int:
+        return 0 if self.reference is None else self.levels.index(self.reference)
+
+
+class Target(Column):
+    type: Literal["number", "binary"] = "number"
+    positive: tuple[Text, ...] = ()
+    """The values that count as the outcome; the first is the label that `predict` prints."""
+    negative: tuple[Text, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_classes(self) -> Self:
+        if self.binary and not (self.positive and self.negative):
+            raise ValueError("a binary target lists its positive and its negative values")
+        if not self.binary and (self.positive or self.negative):
+            raise ValueError('only a target with type = "binary" has positive and negative values')
+        require_distinct("target values", self.positive + self.negative + self.missing)
+        return self
+
+    @property
+    def binary(self) -> bool:
+        return self.type == "binary"

@@ -1,0 +1,9 @@
+"""The failures that are reported as one message, with no traceback."""
+
+
+class FedmtlError(ValueError):
+    """Something that a person can put right. The message names the cause and the fix."""
+
+
+class ProtocolError(FedmtlError):
+    """A message that breaks the protocol, and must not be applied."""

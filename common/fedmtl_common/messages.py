@@ -1,0 +1,41 @@
+"""Every kind of message, by the part that it plays in a study.
+
+A site opens with an `Upload`. MOCHA then runs rounds, each a `Task` answered by an `Update`.
+Every site ends with an `Outcome`, from which it finishes its own model.
+"""
+
+from dataclasses import dataclass
+
+from fedmtl_common.methods.fusion import Prior, Summary
+from fedmtl_common.methods.mocha import Enrolment, Penalty, Task, Update
+from fedmtl_common.methods.paper import Estimate, FusedEstimate
+
+PROTOCOL_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Hello:
+    """Up: opens every connection."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """Down: asks for the site's upload."""
+
+
+@dataclass(frozen=True)
+class Abstention:
+    """Up: the site's policy lets it share nothing, or nothing more. The reason stays with it."""
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """Up: the site has saved its model."""
+
+
+Contribution = Summary | Estimate | Enrolment
+Upload = Contribution | Abstention
+Outcome = Prior | FusedEstimate | Penalty
+
+Upward = Hello | Upload | Update | Receipt
+Downward = Call | Task | Outcome

@@ -1,0 +1,1 @@
+"""The coordinator: aggregation, the round engine and the gRPC service. It never holds a row."""
