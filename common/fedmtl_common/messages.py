@@ -17,10 +17,17 @@ PROTOCOL_VERSION = 1
 class Hello:
     """Up: opens every connection."""
 
+    process: int = 0
+    """Random, so that a process that reconnects can be told from a second one."""
+
 
 @dataclass(frozen=True)
 class Call:
-    """Down: asks for the site's upload."""
+    """Down: answers `Hello`, and asks for the site's upload if it is still wanted."""
+
+    collecting: bool
+    held: bytes = b""
+    """A hash of the contribution that the coordinator holds from this site, if it holds one."""
 
 
 @dataclass(frozen=True)
@@ -39,3 +46,14 @@ Outcome = Prior | FusedEstimate | Penalty
 
 Upward = Hello | Upload | Update | Receipt
 Downward = Call | Task | Outcome
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """A message as it travels between processes."""
+
+    study: bytes
+    """The study's digest."""
+    round: int
+    """0 for the collection of uploads, and from 1 for MOCHA's rounds."""
+    message: Upward | Downward

@@ -25,11 +25,11 @@ class Schedule(Settings):
 
     quorum: int = Field(default=MIN_QUORUM, ge=MIN_QUORUM)
     collect_seconds: float = Field(default=86_400, gt=0)
-    """For every invited site's first answer, and afterwards for each to collect its model."""
+    """For every invited site's upload."""
     round_seconds: float = Field(default=60, gt=0)
     """For the answers to one round."""
     lost_seconds: float = Field(default=600, gt=0)
-    """For a site that has stopped answering rounds, before the others finish without it."""
+    """For a site that has stopped answering rounds, or has not collected its model."""
 
 
 class Study(Settings):

@@ -11,7 +11,7 @@ Graph = Mapping[tuple[str, str], float]
 
 
 def adjacency(graph: Graph, sites: Sequence[str]) -> Array:
-    """Γ (K, K) among `sites`. Edges to any other site, such as one that shared nothing, drop out."""
+    """Γ (K, K) among `sites`. Edges to any other, such as one that shared nothing, drop out."""
     position = {site: index for index, site in enumerate(sites)}
     matrix = np.zeros((len(sites), len(sites)))
     for (first, second), similarity in graph.items():

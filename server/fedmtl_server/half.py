@@ -1,13 +1,14 @@
 """What the round engine needs from the coordinator's half of a method."""
 
 from collections.abc import Mapping, Set
-from typing import Protocol, Self
+from typing import Protocol, Self, runtime_checkable
 
 from fedmtl_common.findings import Findings
 from fedmtl_common.messages import Outcome
 from fedmtl_common.methods.mocha import Task, Update
 
 
+@runtime_checkable
 class Finished(Protocol):
     """A method's result. It is a frozen dataclass, saved whole in the study's checkpoint."""
 

@@ -1,0 +1,57 @@
+"""Runs a whole study in one process: the same engine, halves and messages, with no network."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from fedmtl_client.half import Assessment, Fit
+from fedmtl_client.policy import Policy
+from fedmtl_client.rows import Rows
+from fedmtl_client.site import Site
+from fedmtl_common.errors import FedmtlError
+from fedmtl_common.messages import Upward
+from fedmtl_common.progress import Progress
+from fedmtl_common.study import Study
+from fedmtl_server.engine import step
+from fedmtl_server.graph import Graph
+from fedmtl_server.results import StudyResult, study_result
+from fedmtl_server.state import Phase, Received, State
+
+
+@dataclass(frozen=True)
+class LocalRun:
+    sites: Mapping[str, Site]
+    state: State
+    fits: Mapping[str, Fit]
+
+    @cached_property
+    def result(self) -> StudyResult:
+        return study_result(self.state, traffic={})
+
+    def assess(self, site: str) -> Assessment | None:
+        return self.sites[site].assess(self.state.finished.outcome(site))
+
+
+def run_study(
+    study: Study, rows: Mapping[str, Rows], policy: Policy | None = None, graph: Graph | None = None
+) -> LocalRun:
+    """Every site has the same policy, and answers every round."""
+    sites = {name: Site(name, study, rows[name], policy or Policy()) for name in sorted(rows)}
+    names = frozenset(sites)
+    state = State(study, names, graph, awaited=names)
+    for name, site in sites.items():
+        state = _receive(state, name, site.upload)
+    progress = Progress()
+    while state.phase is Phase.RUNNING:
+        progress.report(state.running.progress)
+        for name, task in state.tasks.items():
+            state = _receive(state, name, sites[name].answer(task))
+    fits = {name: site.finish(state.finished.outcome(name)) for name, site in sites.items()}
+    return LocalRun(sites, state, fits)
+
+
+def _receive(state: State, site: str, message: Upward) -> State:
+    state, effects = step(state, Received(site, state.round, message))
+    if effects.stalled:
+        raise FedmtlError(effects.stalled)
+    return state

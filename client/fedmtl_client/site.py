@@ -1,0 +1,74 @@
+"""A site's side of a study, the same over every transport."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, cast
+
+from fedmtl_client.half import Assessment, Fit, SiteHalf
+from fedmtl_client.policy import Policy
+from fedmtl_client.rows import Rows
+from fedmtl_client.view import Withheld
+from fedmtl_common.arrays import require
+from fedmtl_common.messages import Abstention, Contribution, Outcome, Upload
+from fedmtl_common.methods.fusion import Prior
+from fedmtl_common.methods.mocha import Penalty, Task, Update
+from fedmtl_common.methods.paper import FusedEstimate
+from fedmtl_common.study import Study
+
+if TYPE_CHECKING:
+    from fedmtl_client.mocha import MochaSite
+
+_OUTCOMES = {"fusion": Prior, "fusion-paper": FusedEstimate, "mocha": Penalty}
+
+
+@dataclass
+class Site:
+    name: str
+    study: Study
+    rows: Rows
+    policy: Policy
+    rounds_answered: int = 0
+
+    @cached_property
+    def _half(self) -> SiteHalf:
+        # Imported here, so that a site loads only the method that it runs.
+        match self.study.method.name:
+            case "fusion":
+                from fedmtl_client.fusion import FusionSite
+
+                return FusionSite(self.study, self.rows, self.policy)
+            case "fusion-paper":
+                from fedmtl_client.paper import PaperSite
+
+                return PaperSite(self.study, self.rows, self.policy)
+            case "mocha":
+                from fedmtl_client.mocha import MochaSite
+
+                return MochaSite(self.study, self.rows, self.policy)
+
+    @cached_property
+    def contribution(self) -> Contribution | Withheld:
+        return self._half.contribute()
+
+    @property
+    def upload(self) -> Upload:
+        return Abstention() if isinstance(self.contribution, Withheld) else self.contribution
+
+    def answer(self, task: Task) -> Update | Abstention:
+        """The policy has the last word, whatever the coordinator asks."""
+        require(self.study.method.name == "mocha", "a one-shot study has no rounds")
+        if (
+            isinstance(self.contribution, Withheld)
+            or self.rounds_answered >= self.policy.max_rounds
+        ):
+            return Abstention()
+        self.rounds_answered += 1
+        return cast("MochaSite", self._half).answer(task)
+
+    def finish(self, outcome: Outcome) -> Fit:
+        expected = _OUTCOMES[self.study.method.name]
+        require(isinstance(outcome, expected), f"this study ends with a {expected.__name__}")
+        return self._half.finish(outcome)
+
+    def assess(self, outcome: Outcome) -> Assessment | None:
+        return self._half.assess(outcome)

@@ -1,0 +1,71 @@
+"""A finished study, as the coordinator can report it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from fedmtl_common.findings import Findings
+from fedmtl_common.study import Study
+from fedmtl_common.wording import listing
+from fedmtl_server.state import State
+from fedmtl_server.units import unit_warnings
+
+Part = Literal["shared", "shared nothing", "left in mid-run", "did not answer"]
+
+
+@dataclass
+class Traffic:
+    """Bytes of messages, as the coordinator counted them."""
+
+    up: int = 0
+    down: int = 0
+
+
+@dataclass(frozen=True)
+class Attendance:
+    site: str
+    part: Part
+    rows: int | None
+    """The rows in its shared view, if it shared."""
+    traffic: Traffic | None
+    """None for a study run in one process."""
+
+
+@dataclass(frozen=True)
+class StudyResult:
+    study: Study
+    findings: Findings
+    attendance: tuple[Attendance, ...]
+    warnings: tuple[str, ...]
+    """All that the lead should look at: the method's own, odd units, and who was left out."""
+
+
+def study_result(state: State, traffic: Mapping[str, Traffic]) -> StudyResult:
+    findings = state.finished.findings()
+    moments = {site: sent.moments for site, sent in sorted(state.contributions.items())}
+    attendance = tuple(
+        Attendance(
+            site,
+            _part(state, site),
+            moments[site].rows if site in moments else None,
+            traffic.get(site),
+        )
+        for site in sorted(state.invited | moments.keys())
+    )
+    warnings = [*findings.warnings, *unit_warnings(state.study, moments)]
+    if absent := [entry.site for entry in attendance if entry.part == "did not answer"]:
+        warnings.append(f"Left out, because no upload came in time: {listing(absent)}.")
+    if state.lost:
+        warnings.append(
+            f"Left out in mid-run: {listing(state.lost)}. The objective and its gap cover only "
+            "the sites that stayed."
+        )
+    return StudyResult(state.study, findings, attendance, tuple(warnings))
+
+
+def _part(state: State, site: str) -> Part:
+    if site in state.lost:
+        return "left in mid-run"
+    if site in state.contributions:
+        return "shared"
+    return "shared nothing" if site in state.abstained else "did not answer"
