@@ -3,24 +3,40 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from pydantic import Field
+
 from fedmtl_common.arrays import Array
 from fedmtl_common.encoding import Moments, Scale
 from fedmtl_common.methods.base import MethodOptions
 
+MAX_GROUPS = 8
+
 
 class FusionOptions(MethodOptions):
     name: Literal["fusion"] = "fusion"
+    max_groups: int = Field(
+        default=MAX_GROUPS,
+        ge=1,
+        le=MAX_GROUPS,
+        description="The most groups of sites to look for. The evidence decides how many.",
+    )
 
 
 @dataclass(frozen=True)
 class Summary:
-    """Up: a site's estimate along the directions that it has measured, on its own scale."""
+    """Up: a site's estimate along the r directions that it has measured.
+
+    With β its coefficients on `moments.scale`, the entries of `estimate` are independent, with
+    means `directions @ β` and variances `residual_variance * variances`.
+    """
 
     moments: Moments
     directions: Array
+    """(r, terms in use)"""
     estimate: Array
     variances: Array
     residual_variance: float
+    """On `moments.rows` − r degrees of freedom; 1 for two classes."""
 
 
 @dataclass(frozen=True)
@@ -29,5 +45,14 @@ class Prior:
 
     scale: Scale
     weights: Array
+    """(G,) one for each group of sites."""
     means: Array
+    """(G, terms in use)"""
     covariances: Array
+    """(G, terms in use, terms in use)"""
+    dof: float
+    """The covariances are uncertain by a common factor, which makes each Gaussian a t."""
+    residual_variance: float
+    """What is typical of the sites; 1 for two classes."""
+    residual_dof: float
+    """How many rows of the site's own that typical value is worth."""

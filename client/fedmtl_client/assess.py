@@ -1,0 +1,101 @@
+"""What joining was worth to a site, by cross-validation on its own rows. Nothing here is sent."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fedmtl_client.half import Assessment
+from fedmtl_client.likelihood import Block, Gaussian, Likelihood, Loss, Replay
+from fedmtl_client.posterior import Belief, Posterior
+from fedmtl_common.arrays import Array
+
+FOLDS = 5
+# A table with more than FOLDS times this many rows holds out one fold of about this size.
+MOST_HELD_OUT = 20_000
+
+Folds = NDArray[np.int8]
+
+_BLEND = np.random.default_rng(0).uniform(1, 2, 1_009)
+
+
+def assess(likelihood: Likelihood, joined: Callable[[Likelihood], Array]) -> Assessment | None:
+    """Compare a method with the site's own ridge, each refitted without each fold in turn.
+
+    `joined` fits the method to the likelihood that it is given, through its `fit`, `loss` or
+    `blocks`, and returns coefficients on its scale. None if there are too few rows or people.
+    """
+    folds = deal_folds(likelihood)
+    if folds is None:
+        return None
+    own, belief = likelihood.on(likelihood.moments.scale), ridge_belief(likelihood)
+    alone = Posterior(own, belief).fit()
+    held_out = []
+    for fold in range(folds.max() + 1):
+        loss = _without(likelihood.loss, folds, fold)
+        first = Posterior(replace(own, loss=loss), belief).mean
+        second = likelihood.conversion @ joined(replace(likelihood, loss=loss))
+        held_out += [
+            np.array([block.target, block.design @ first, block.design @ second])
+            for block in _select(likelihood.loss.blocks, folds == fold)
+        ]
+    return Assessment(alone, *np.hstack(held_out))
+
+
+def ridge_belief(likelihood: Likelihood) -> Belief:
+    """Ridge regression on the site's own scale, with the penalty left to the evidence."""
+    loss, moments = likelihood.loss, likelihood.moments
+    size = len(loss.start)
+    # A constant target has no spread to go by.
+    variance = 4.0 if loss.binary else moments.target_variance or 1e-12
+    spreads = np.full(size, np.sqrt(variance / (10 * size)))
+    spreads[0] = np.sqrt(variance) * (1 if loss.binary else 10)
+    noise = 1.0 if loss.binary else variance * loss.latest.information[0, 0] / loss.count / 2
+    return Belief(np.ones(1), [Gaussian(loss.start, np.diag(spreads))], 0.5, noise, 0.1)
+
+
+def deal_folds(likelihood: Likelihood) -> Folds | None:
+    """Each row's fold, or −1 for a row that is never held out.
+
+    Rows, or people where they are known, are ranked by their target and then by a seeded blend
+    of their standardised terms, and dealt out in turn. So every fold spans the targets, and
+    neither the order of the rows nor their units matter.
+    """
+    moments, count = likelihood.moments, likelihood.loss.count
+    blend = np.resize(_BLEND, len(likelihood.loss.start))
+    emphasis = 1e3 * len(blend) / (np.sqrt(moments.target_variance) or 1)
+    keys, done = np.empty(count), 0
+    for block in likelihood.loss.blocks:
+        key = (block.target - moments.target_mean) * emphasis + block.design @ blend
+        keys[done : done + len(key)] = block.weigh(np.ones(len(key))) / np.pi + key
+        done += len(key)
+    owners = None
+    if next(iter(likelihood.rows)).person is not None:
+        people = np.concatenate([b.person for b in likelihood.rows if b.person is not None])
+        _, owners, sizes = np.unique(people, return_inverse=True, return_counts=True)
+        keys = np.bincount(owners, keys) / sizes
+    if len(keys) < FOLDS:
+        return None
+    order, folds = np.argsort(keys), np.full(len(keys), -1, dtype=np.int8)
+    stride = min(count // MOST_HELD_OUT, len(keys))
+    if stride > FOLDS:
+        folds[order[stride // 2 :: stride]] = 0
+    else:
+        folds[order] = np.arange(len(keys)) % FOLDS
+    return folds if owners is None else folds[owners]
+
+
+def _without(loss: Loss, folds: Folds, fold: int) -> Loss:
+    kept = folds != fold
+    blocks = Replay(lambda: _select(loss.blocks, kept))
+    start = loss.latest.centre
+    streamed = isinstance(loss.blocks, Replay)
+    return Loss(blocks if streamed else list(blocks), int(kept.sum()), loss.binary, start)
+
+
+def _select(blocks: Iterable[Block], chosen: NDArray[np.bool_]) -> Iterator[Block]:
+    done = 0
+    for block in blocks:
+        yield block[chosen[done : done + len(block.target)]]
+        done += len(block.target)

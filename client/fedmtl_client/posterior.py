@@ -1,0 +1,128 @@
+"""A site's fit under a prior whose width, like the residual variance, is itself uncertain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fedmtl_client.half import Fit
+from fedmtl_client.likelihood import Gaussian, Likelihood, Quadratic
+from fedmtl_common.arrays import Array
+
+# The logarithms of the widths that are averaged over: dense near the prior's own, and reaching
+# far enough for a site that is nothing like the others. Each stands for its cell of the ladder.
+_RUNGS = np.linspace(-3.6, 4.2, 53)
+_LOG_WIDTHS, _LOG_CELLS = np.sinh(_RUNGS), np.log(np.cosh(_RUNGS))
+_WIDTHS = np.exp(_LOG_WIDTHS)
+# A logistic loss is expanded again if the rows ask for a width this far, in logs, from the last.
+_WIDTH_SLACK = 0.5
+_MOST_EXPANSIONS = 8
+
+
+@dataclass(frozen=True)
+class Belief:
+    """β ~ Σ_g weights_g · N(mean_g, s·covariance_g), before the site's rows are seen.
+
+    dof / s and noise_dof · noise / σ² are χ² with those degrees of freedom.
+    """
+
+    weights: Array
+    groups: Sequence[Gaussian]
+    dof: float
+    noise: float
+    noise_dof: float
+
+
+class _Ladder:
+    """One group's posterior at each width.
+
+    With R the prior's root, RᵀHR = U·diag(λ)·Uᵀ, c = UᵀRᵀ·score and ρ = s/σ², the coordinates
+    Uᵀw are independent with mean c·ρ/(1 + ρλ) and variance σ²·ρ/(1 + ρλ). Given ρ, σ² is
+    conjugate and is integrated out.
+    """
+
+    def __init__(self, loss: Quadratic, root: Array, belief: Belief, rows: int | None) -> None:
+        """`loss` is about the prior's mean. `rows` is None where σ² is known to be 1."""
+        strengths, self.axes = np.linalg.eigh(root.T @ loss.information @ root)
+        measured = strengths > 1e-14 * strengths[-1]
+        strengths, pull = strengths * measured, loss.score @ root @ self.axes * measured
+        ratios = _WIDTHS / belief.noise
+        growth = 1 + ratios[:, None] * strengths
+        self.gains = ratios[:, None] / growth
+        self.means = self.gains * pull
+        misfit = 2 * loss.loss - self.means @ pull
+        if rows is None:
+            cost, self.noises = misfit + belief.dof / ratios, np.ones(len(ratios))
+        else:
+            # Rounding leaves this much of an exact fit's residuals.
+            misfit = np.maximum(misfit, 1e-14 * loss.loss)
+            squares = misfit + belief.noise_dof * belief.noise + belief.dof / ratios
+            count = rows + belief.noise_dof + belief.dof
+            cost, self.noises = count * np.log(squares), squares / count
+        cost += belief.dof * _LOG_WIDTHS + np.log(growth).sum(axis=1)
+        self.shares, self.evidence = _normalise(_LOG_CELLS - cost / 2)
+        self.mean = self.shares @ self.means
+
+    def root(self) -> Array:
+        """Of the covariance of w: that within a width, then that between the widths."""
+        within = np.sqrt((self.shares * self.noises) @ self.gains)
+        between = (self.means - self.mean).T * np.sqrt(self.shares)
+        return np.hstack([self.axes * within, self.axes @ between])
+
+
+def _normalise(logs: Array) -> tuple[Array, float]:
+    """Shares in proportion to exp(logs), and the logarithm of their sum."""
+    top = logs.max()
+    shares = np.exp(logs - top)
+    total = shares.sum()
+    return shares / total, float(top + np.log(total))
+
+
+class Posterior:
+    """The site's coefficients on `likelihood.scale`, averaged over the groups and the widths."""
+
+    def __init__(self, likelihood: Likelihood, belief: Belief) -> None:
+        self._likelihood, self._belief = likelihood, belief
+        self._ladders = [self._climb(likelihood.convert(group)) for group in belief.groups]
+        evidence = np.array([ladder.evidence for ladder in self._ladders])
+        self._shares, _ = _normalise(np.log(belief.weights) + evidence)
+        self._means = np.array(
+            [
+                group.mean + group.root @ (ladder.axes @ ladder.mean)
+                for group, ladder in zip(belief.groups, self._ladders, strict=True)
+            ]
+        )
+        self.mean: Array = self._shares @ self._means
+
+    def _climb(self, prior: Gaussian) -> _Ladder:
+        loss = self._likelihood.loss
+        if not loss.binary:
+            return _Ladder(loss.latest.about(prior.mean), prior.root, self._belief, loss.count)
+        log_width = 0.0
+        for _ in range(_MOST_EXPANSIONS):
+            near = loss.near_mode(Gaussian(prior.mean, prior.root * np.exp(log_width / 2)))
+            ladder = _Ladder(near.about(prior.mean), prior.root, self._belief, None)
+            previous, log_width = log_width, float(ladder.shares @ _LOG_WIDTHS)
+            if abs(log_width - previous) < _WIDTH_SLACK:
+                break
+        return ladder
+
+    @cached_property
+    def covariance(self) -> Array:
+        apart = self._means - self.mean
+        covariance: Array = (apart.T * self._shares) @ apart
+        for share, group, ladder in zip(
+            self._shares, self._belief.groups, self._ladders, strict=True
+        ):
+            root = group.root @ ladder.root()
+            covariance += share * (root @ root.T)
+        return covariance
+
+    def fit(self) -> Fit:
+        loss, scale = self._likelihood.loss, self._likelihood.scale
+        if loss.binary:
+            return Fit("logit", scale, self.mean, self.covariance)
+        noise = self._shares @ [ladder.shares @ ladder.noises for ladder in self._ladders]
+        dof = loss.count + self._belief.noise_dof
+        return Fit("identity", scale, self.mean, self.covariance, float(noise), dof)
