@@ -54,9 +54,10 @@ class FusionSite:
     def _adopt(self, outcome: Outcome) -> tuple[Likelihood, Belief]:
         """The prior, widened to the terms of this site's rows, and their likelihood on its scale."""
         prior, own = _check(outcome, self._study), self._likelihood
+        root = Gaussian.of(prior.means[0], prior.covariance).root
         extended = [
-            extend(own.encoding, own.moments, prior.scale, Gaussian.of(mean, covariance))
-            for mean, covariance in zip(prior.means, prior.covariances, strict=True)
+            extend(own.encoding, own.moments, prior.scale, Gaussian(mean, root))
+            for mean in prior.means
         ]
         groups = [group for _, group in extended]
         belief = Belief(
@@ -95,7 +96,7 @@ def _check(prior: Outcome, study: Study) -> Prior:
     require_numbers("the prior's weights", prior.weights, groups, least=1e-100)
     require(abs(prior.weights.sum() - 1) < 1e-6, "the prior's weights do not sum to 1")
     require_numbers("the prior's means", prior.means, groups, size)
-    require_numbers("the prior's covariances", prior.covariances, groups, size, size)
+    require_numbers("the prior's covariance", prior.covariance, size, size)
     for name in ("dof", "residual_variance", "residual_dof"):
         require_numbers(f"the prior's {name}", getattr(prior, name), least=1e-100)
     require(not study.target.binary or prior.residual_variance == 1, "two classes have no noise")

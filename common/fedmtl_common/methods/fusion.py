@@ -48,10 +48,10 @@ class Prior:
     """(G,) one for each group of sites."""
     means: Array
     """(G, terms in use)"""
-    covariances: Array
-    """(G, terms in use, terms in use)"""
+    covariance: Array
+    """(terms in use, terms in use), the same in every group."""
     dof: float
-    """The covariances are uncertain by a common factor, which makes each Gaussian a t."""
+    """The covariance is uncertain by a factor, which makes each Gaussian a t."""
     residual_variance: float
     """What is typical of the sites; 1 for two classes."""
     residual_dof: float

@@ -1,0 +1,217 @@
+"""The model of the sites' coefficients, fitted by its evidence.
+
+    β_k = μ + L·f_k + e_k,    f_k ~ N(0, I),    e_k ~ N(0, D),    D diagonal
+
+The e_k are integrated out exactly, and μ, L and the f_k by variational Bayes. With Θ = [μ, L] and
+x_k = (1, f_k), each of Θ's columns is a regression on one entry of x, and they share their code.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fedmtl_common.arrays import Array, Mask
+from fedmtl_server.fusion.measurements import Information, Measurements
+from fedmtl_server.fusion.variances import Variances
+
+MAX_FACTORS = 12
+# A factor or a group must rest on this many sites. With fewer it would show the other sites what
+# those few had sent.
+MIN_SUPPORT = 4
+# Fitting stops at a step that promises to add less than this to the log evidence.
+SETTLED = 0.02
+_MOST_STEPS = 40
+EFFECT_DOF = 3.0
+INNER = 3
+EDGE = 1.0
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    variances: Variances
+    effects: Array
+    """(1 + q, d) μ, then the columns of L."""
+    effect_variances: Array
+    """(1 + q, d) the variances of their zero-mean priors."""
+    effect_covariances: Array
+    """(1 + q, d, d) their posterior covariances."""
+    scores: Array
+    """(K, 1 + q) the mean of each site's x."""
+    score_covariances: Array
+    """(K, 1 + q, 1 + q)"""
+    evidence: float = -np.inf
+
+    @classmethod
+    def guess(cls, sites: int, size: int, unit: float, *, intercept: bool) -> "Hierarchy":
+        prior = np.full((1, size), unit)
+        prior[0, :intercept] *= 100
+        variances = Variances.guess(size, unit, intercept=intercept)
+        return cls(
+            variances, np.zeros((1, size)), prior, np.zeros((1, size, size)), *_no_scores(sites)
+        )
+
+    @property
+    def score_products(self) -> Array:
+        """(K, 1 + q, 1 + q) the mean of x·xᵀ."""
+        return self.score_covariances + self.scores[:, :, None] * self.scores[:, None]
+
+    def residuals(self, information: Information) -> Array:
+        """(K, d) the gradient of each site's log likelihood at its centre Θx. D times it is e."""
+        centres = self.scores @ self.effects
+        return information.shift - (information.precision @ centres[:, :, None])[:, :, 0]
+
+    def score_likelihoods(self, information: Information) -> tuple[Array, Array]:
+        """Each site's likelihood of its f, as a precision (K, q, q) and a shift (K, q)."""
+        loadings = self.effects[1:]
+        precision = loadings @ information.times(loadings.T)
+        diagonal = np.arange(len(loadings))
+        precision[:, diagonal, diagonal] += information.traces(self.effect_covariances[1:])
+        return precision, (information.shift - information.times(self.effects[0])) @ loadings.T
+
+    def for_sites(self, sites: int) -> "Hierarchy":
+        """A model without factors, as the start of a fit to another set of sites."""
+        scores, covariances = _no_scores(sites)
+        return replace(self, scores=scores, score_covariances=covariances)
+
+
+def _no_scores(sites: int) -> tuple[Array, Array]:
+    return np.ones((sites, 1)), np.zeros((sites, 1, 1))
+
+
+def fit(measurements: Measurements, model: Hierarchy) -> tuple[Hierarchy, Information]:
+    """Climb the evidence from `model`. The information returned is under the fitted D."""
+    variances, evidence = model.variances, -np.inf
+    for _ in range(_MOST_STEPS):
+        model = replace(model, variances=variances)
+        information = measurements.information(variances.values)
+        for _ in range(INNER if len(model.effects) > 1 else 1):
+            model = _update_effects(_update_scores(model, information), information)
+        model = _update_scores(model, information)
+        variances, gain = variances.improve(*_variance_derivatives(model, information))
+        model = replace(
+            model, variances=replace(model.variances, uncertainty=variances.uncertainty)
+        )
+        previous, evidence = evidence, _evidence(model, information)
+        if gain < SETTLED and evidence - previous < 10 * SETTLED:
+            break
+    return replace(model, evidence=evidence), information
+
+
+def add_factors(
+    measurements: Measurements, model: Hierarchy, information: Information
+) -> tuple[Hierarchy, Information]:
+    """Add factors for as long as the residuals suggest some and the evidence agrees."""
+    shape = model.variances.values
+    while (proposal := _propose(model, information, shape)) is not None:
+        candidate, candidate_information = fit(measurements, proposal)
+        if candidate.evidence <= model.evidence:
+            break
+        grew = len(candidate.effects) > len(model.effects)
+        model, information = candidate, candidate_information
+        if not grew:
+            break
+    return model, information
+
+
+def _propose(model: Hierarchy, information: Information, shape: Array) -> Hierarchy | None:
+    """New factors along the directions in which the residuals vary more than chance allows.
+
+    The residuals a_k have covariance P_k, so whitened by ΣP_k their scatter has eigenvalues below
+    the Marchenko-Pastur edge. Adding D⁻¹ plays down the directions that few sites have measured.
+    """
+    sites, factors = len(model.scores), len(model.effects) - 1
+    spreads = np.sqrt(model.variances.values)
+    strengths, axes = np.linalg.eigh(information.total(np.ones(sites)) * np.outer(spreads, spreads))
+    whiten = spreads[:, None] * axes / np.sqrt(strengths + 1)
+    left, singular, right = np.linalg.svd(
+        model.residuals(information) @ whiten, full_matrices=False
+    )
+    edge = (1 + np.sqrt((strengths / (strengths + 1)).sum() / sites)) ** 2
+    room = min(MAX_FACTORS, sites // MIN_SUPPORT, len(spreads) - 1) - factors
+    chosen = np.flatnonzero((singular**2 > EDGE * edge) & _supported(left))[: max(room, 0)]
+    if not chosen.size:
+        return None
+    loadings = np.sqrt(sites * (singular[chosen, None] ** 2 - 1)) * right[chosen] @ whiten.T
+    priors = (loadings**2 / shape).mean(axis=1, keepdims=True) * shape
+    unknown = np.zeros((len(chosen), *model.effect_covariances[0].shape))
+    return replace(
+        model,
+        effects=np.vstack([model.effects, loadings]),
+        effect_variances=np.vstack([model.effect_variances, priors]),
+        effect_covariances=np.vstack([model.effect_covariances, unknown]),
+    )
+
+
+def _supported(scores: Array) -> Mask:
+    """For each column of (K, m), whether it is spread over enough sites."""
+    squares = scores**2
+    return np.asarray(squares.sum(axis=0) ** 2 > (MIN_SUPPORT - 1) * (squares**2).sum(axis=0))
+
+
+def _update_scores(model: Hierarchy, information: Information) -> Hierarchy:
+    sites, width = len(model.scores), len(model.effects)
+    if width == model.scores.shape[1] == 1:
+        return model
+    precision, shift = model.score_likelihoods(information)
+    scores, covariances = np.ones((sites, width)), np.zeros((sites, width, width))
+    covariances[:, 1:, 1:] = np.linalg.inv(precision + np.eye(width - 1))
+    scores[:, 1:] = (covariances[:, 1:, 1:] @ shift[:, :, None])[:, :, 0]
+    # A factor that has faded, or has narrowed to a few sites, is dropped.
+    kept = _supported(scores) & ((scores**2).mean(axis=0) > 0.01)
+    kept[0] = True
+    return replace(
+        model,
+        effects=model.effects[kept],
+        effect_variances=model.effect_variances[kept],
+        effect_covariances=model.effect_covariances[kept],
+        scores=scores[:, kept],
+        score_covariances=covariances[:, kept][:, :, kept],
+    )
+
+
+def _update_effects(model: Hierarchy, information: Information) -> Hierarchy:
+    """Each of Θ's columns in turn, then the variances of their priors."""
+    effects, priors = model.effects.copy(), model.effect_variances.copy()
+    covariances, products = np.empty_like(model.effect_covariances), model.score_products
+    pulls = information.times(effects.T)
+    for column, effect in enumerate(effects):
+        precision = information.total(products[:, column, column]) + np.diag(1 / priors[column])
+        covariances[column] = np.linalg.inv(precision)
+        explained = (pulls @ products[:, column, :, None]).sum(axis=0)[:, 0]
+        gradient = model.scores[:, column] @ information.shift - explained - effect / priors[column]
+        effect += covariances[column] @ gradient
+        pulls[:, :, column] = information.times(effect)
+    squares = effects**2 + covariances.diagonal(axis1=1, axis2=2)
+    priors[1:] *= (squares / priors)[1:].mean(axis=1, keepdims=True)
+    slopes = slice(int(model.variances.intercept), None)
+    if priors[0, slopes].size:
+        typical = 1 / (1 / priors[0, slopes]).mean()
+        priors[0, slopes] = (squares[0, slopes] + EFFECT_DOF * typical) / (1 + EFFECT_DOF)
+    return replace(model, effects=effects, effect_variances=priors, effect_covariances=covariances)
+
+
+def _variance_derivatives(model: Hierarchy, information: Information) -> tuple[Array, Array]:
+    """The score in D, ½·Σ_k diag(a·aᵀ − P + P·cov(Θx)·P), and Fisher's information ½·Σ_k P∘P."""
+    precision, pulls = information.precision, information.times(model.effects.T)
+    weights = model.score_products.mean(axis=0).diagonal()
+    score = model.residuals(information) ** 2 - precision.diagonal(axis1=1, axis2=2)
+    score += information.sandwiches(np.tensordot(weights, model.effect_covariances, 1))
+    score += ((pulls @ model.score_covariances) * pulls).sum(axis=2)
+    return score.sum(axis=0) / 2, np.einsum("kij,kij->ij", precision, precision) / 2
+
+
+def _evidence(model: Hierarchy, information: Information) -> float:
+    """The variational lower bound on the log evidence, up to a constant."""
+    products, covariances = model.score_products, model.effect_covariances
+    misfit = information.misfit.sum() + information.log_determinant.sum()
+    misfit -= 2 * (information.shift * (model.scores @ model.effects)).sum()
+    misfit += (model.effects @ information.times(model.effects.T) * products).sum()
+    squares = products.diagonal(axis1=1, axis2=2)
+    misfit += (information.traces(covariances) * squares).sum()
+    # Twice the divergences of the scores and of the effects from their priors.
+    misfit += (squares[:, 1:] - 1).sum()
+    misfit -= np.linalg.slogdet(model.score_covariances[:, 1:, 1:]).logabsdet.sum()
+    ratios = (model.effects**2 + covariances.diagonal(axis1=1, axis2=2)) / model.effect_variances
+    misfit += (ratios - 1 + np.log(model.effect_variances)).sum()
+    misfit -= np.linalg.slogdet(covariances).logabsdet.sum()
+    return model.variances.log_occam_factor() - float(misfit) / 2

@@ -1,0 +1,73 @@
+"""How much each coefficient varies across the sites, and the prior that steadies that estimate."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fedmtl_common.arrays import Array
+
+# The log variances scatter about a common level, which is known only vaguely beforehand.
+TYPICAL_SHARE = 0.01
+LEVEL_VARIANCE = 4.0
+SCATTER, SCATTER_DOF = 1.5, 4.0
+INTERCEPT_EXCESS, INTERCEPT_SCATTER = 1.5, 4.0
+
+
+@dataclass(frozen=True)
+class Variances:
+    """The diagonal D of the deviations' covariance, with a Gaussian prior on log D."""
+
+    logs: Array
+    expected: Array
+    """The prior's mean."""
+    intercept: bool
+    """Whether the first coefficient is one, and so may vary far more than the rest."""
+    scatter: float
+    uncertainty: Array
+    """(d, d) the covariance of `logs`."""
+
+    @classmethod
+    def guess(cls, size: int, unit: float, *, intercept: bool) -> "Variances":
+        """`unit` is the variance of the target, or of the estimates."""
+        expected = np.full(size, np.log(TYPICAL_SHARE * unit))
+        expected[0] += INTERCEPT_EXCESS * intercept
+        return cls(expected, expected, intercept, SCATTER, np.eye(size))
+
+    @property
+    def values(self) -> Array:
+        return np.exp(self.logs)
+
+    def _scatters(self) -> Array:
+        scatters = np.full(len(self.logs), self.scatter)
+        scatters[: self.intercept] = INTERCEPT_SCATTER
+        return scatters
+
+    def _prior_precision(self) -> Array:
+        """The inverse of diag(scatters) + LEVEL_VARIANCE · 11ᵀ."""
+        weights = 1 / self._scatters()
+        return np.diag(weights) - np.outer(weights, weights) / (1 / LEVEL_VARIANCE + weights.sum())
+
+    def improve(self, score: Array, fisher: Array) -> tuple["Variances", float]:
+        """One Fisher scoring step, given the derivatives in D, and the gain that it promises."""
+        values, precision = self.values, self._prior_precision()
+        pull = precision @ (self.logs - self.expected)
+        gradient = score * values - pull
+        curvature = fisher * np.outer(values, values) + precision + np.diag(np.abs(pull))
+        uncertainty = np.linalg.inv(curvature)
+        step = uncertainty @ gradient
+        # Scoring is exact for one variance on its own scale, so the step is taken on that scale.
+        logs = self.logs + np.log1p(np.maximum(step, -0.85))
+        slopes = slice(int(self.intercept), None)
+        departures = self.scatter * (precision @ (logs - self.expected))[slopes]
+        resolved = (precision - precision @ uncertainty @ precision).diagonal()[slopes].sum()
+        scatter = (departures @ departures + SCATTER_DOF * SCATTER) / (
+            self.scatter * resolved + SCATTER_DOF
+        )
+        improved = replace(self, logs=logs, scatter=float(scatter), uncertainty=uncertainty)
+        return improved, float(step @ gradient) / 2
+
+    def log_occam_factor(self) -> float:
+        """What integrating over log D adds to the log evidence, by Laplace's method."""
+        precision, departure = self._prior_precision(), self.logs - self.expected
+        volume = np.linalg.slogdet(precision @ self.uncertainty).logabsdet
+        return float(volume - departure @ precision @ departure) / 2
