@@ -13,17 +13,22 @@ MAX_LEVELS = 1_000
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1_000)]
 
+# What word processors and spreadsheets put in place of plain quotes and dashes, or add unseen.
+_TYPOGRAPHY = str.maketrans("‘’“”‐–—−", "''\"\"----", "\ufeff\u200b\u200e\u200f\u00ad")
+
 
 def match_key(text: str) -> str:
     """What two spellings of a name or level share: `3.0` and `3`, `Zürich ` and `zurich`."""
-    letters = unicodedata.normalize("NFKD", text.casefold())
-    plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    plain = text.casefold()
+    if not plain.isascii():
+        letters = unicodedata.normalize("NFKD", plain).translate(_TYPOGRAPHY)
+        plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
     key = " ".join(plain.replace("_", " ").split())
     try:
         number = float(key)
     except ValueError:
         return key
-    return f"{number:.15g}" if math.isfinite(number) and abs(number) < 1e15 else key
+    return f"{number + 0:.15g}" if math.isfinite(number) and abs(number) < 1e15 else key
 
 
 def require_distinct(what: str, texts: Iterable[str]) -> None:
@@ -42,6 +47,8 @@ class Column(Settings):
     """Codes that mean "not recorded" in this column, beside the usual `?`, `NA` and empty."""
     range: tuple[float, float] | None = None
     """The lowest and highest valid values of a number."""
+    other: Text | None = None
+    """The level or class that takes every value not listed; without it, they are refused."""
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
@@ -60,14 +67,15 @@ class Feature(Column):
     @model_validator(mode="after")
     def _check_levels(self) -> Self:
         if self.type != "category":
-            if self.levels or self.reference:
+            if self.levels or self.reference or self.other:
                 raise ValueError('only a feature with type = "category" has levels')
             return self
         if len(self.levels) < 2:
             raise ValueError("a category needs at least two levels")
         require_distinct("levels and missing codes", self.levels + self.missing)
-        if self.reference is not None and self.reference not in self.levels:
-            raise ValueError(f"the reference {self.reference!r} is not one of the levels")
+        for key, level in (("reference", self.reference), ("other", self.other)):
+            if level is not None and level not in self.levels:
+                raise ValueError(f"{key} = {level!r} is not one of the levels")
         return self
 
     @property
@@ -88,6 +96,8 @@ class Target(Column):
         if not self.binary and (self.positive or self.negative):
             raise ValueError('only a target with type = "binary" has positive and negative values')
         require_distinct("target values", self.positive + self.negative + self.missing)
+        if self.other is not None and self.other not in self.positive + self.negative:
+            raise ValueError(f"other = {self.other!r} is not a positive or negative value")
         return self
 
     @property

@@ -1,0 +1,72 @@
+"""Reading a table to predict for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedmtl_client.tables.aliases import NO_ALIASES, Aliases
+from fedmtl_client.tables.cautions import unlisted_cautions
+from fedmtl_client.tables.decoders import Context, SiteDecoder, decoder_for
+from fedmtl_client.tables.faults import Faults
+from fedmtl_client.tables.matching import Wanted
+from fedmtl_client.tables.reader import decode, surveyed_blocks
+from fedmtl_client.tables.sources import Source, open_sheet
+from fedmtl_client.tables.store import batch_rows
+from fedmtl_common.arrays import Array, Indices
+from fedmtl_common.encoding import Encoding
+
+
+@dataclass(frozen=True)
+class Chunk:
+    values: Array
+    """(n, features) in the encoding's order."""
+    site_codes: Indices
+    """(n,) indices into `site_names`; all 0 if no site column was asked for."""
+    site_names: tuple[str, ...]
+    """The sites met so far. A row that names none has the site ``""``."""
+
+
+@dataclass
+class Cases:
+    """Every data row of a table, in order and in chunks. A bad value raises on reaching it."""
+
+    source: Source
+    encoding: Encoding
+    aliases: Aliases
+    site_column: str | None
+    sites: Sequence[str]
+    notes: tuple[str, ...] = ()
+    """Filled in once the chunks have been read."""
+
+    def __iter__(self) -> Iterator[Chunk]:
+        features = self.encoding.features
+        names = [feature.name for feature in features]
+        wanted = Wanted([*names, self.site_column] if self.site_column else names, self.aliases)
+        size = batch_rows(len(self.encoding.terms))
+        with open_sheet(self.source, wanted.score, self.aliases) as sheet:
+            context = Context(self.aliases, Faults(sheet.name), sheet.mark)
+            decoders = [decoder_for(feature, context, training=False) for feature in features]
+            sites = SiteDecoder(self.site_column or "site", context, self.sites, refuse=False)
+            placed = list(zip([*decoders, sites], wanted.locate(sheet, names), strict=False))
+            for block in surveyed_blocks(sheet, placed, context):
+                matrix = decode(block, placed)
+                context.faults.check()
+                site_names = sites.names or ("",)
+                for start in range(0, len(block.rows), size):
+                    part = matrix[:, start : start + size]
+                    codes = part[-1] if self.site_column else np.zeros(part.shape[1])
+                    yield Chunk(part[: len(names)].T.copy(), codes.astype(np.int64), site_names)
+            self.notes = (*sheet.skipped, *unlisted_cautions(decoders))
+
+
+def read_cases(
+    source: Source,
+    encoding: Encoding,
+    *,
+    aliases: Aliases = NO_ALIASES,
+    site_column: str | None = None,
+    sites: Sequence[str] = (),
+) -> Cases:
+    """A site that matches one of `sites`, as levels match, is given that spelling of its name."""
+    return Cases(source, encoding, aliases, site_column, sites)

@@ -1,0 +1,303 @@
+"""From one column's cells to the study's floats: a number, a date or a level's index."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+
+import numpy as np
+
+from fedmtl_client.tables.aliases import ANY_OTHER, Aliases, Mark, entry, in_aliases
+from fedmtl_client.tables.cells import Cell, Cells, text_of
+from fedmtl_client.tables.dates import date_readings, shown_order
+from fedmtl_client.tables.faults import Faults, Problem, TableError, listed
+from fedmtl_client.tables.spelling import (
+    MISSING,
+    MISSING_UNLESS_LEVEL,
+    TRUTH,
+    level_key,
+    readings,
+    shown_mark,
+)
+from fedmtl_common.arrays import Array, Indices
+from fedmtl_common.columns import Column, Feature, Target, match_key
+from fedmtl_common.encoding import UNDECLARED
+
+# Variances, which are squares, must stay within what a message may hold.
+LARGEST_VALUE = 1e40
+_HASH_BYTES = 6
+_SURVEY_ROWS = 1_000
+
+
+@dataclass
+class Context:
+    """What the decoders of one table share."""
+
+    aliases: Aliases
+    faults: Faults
+    mark: Mark | None
+    """The decimal mark for a column that shows none of its own."""
+    mark_shown: bool = False
+    """Whether other columns have shown that mark; if not, `1,234` is in doubt."""
+
+    def survey(self, columns: Sequence[tuple["Decoder", Cells]], count: int) -> None:
+        """Learn the decimal marks from the first of a table's `count` rows."""
+        if self.aliases.decimal:
+            return
+        first = np.arange(min(count, _SURVEY_ROWS))
+        marks = set()
+        for decoder, cells in columns:
+            if isinstance(decoder, NumberDecoder):
+                decoder.mark = shown_mark(cells.take(first).coded()[1], decoder.column.unit)
+                marks |= {decoder.mark} - {None}
+        if marks:
+            self.mark, self.mark_shown = marks.pop() if len(marks) == 1 else None, True
+
+
+class Decoder(ABC):
+    def __init__(self, column: Column, context: Context) -> None:
+        self.column = column
+        self.context = context
+        codes = column.missing + entry(context.aliases.missing, column.name, ())
+        self.missing_codes = {level_key(code) for code in codes}
+
+    def decode(self, cells: Cells, rows: Indices) -> Array:
+        """One float for each cell; NaN where it is missing, or bad and so added to the faults."""
+        return self._decode_distinct(*cells.coded(), rows)
+
+    @abstractmethod
+    def read(self, cell: Cell) -> float | Problem: ...
+
+    def _decode_distinct(self, codes: Indices, distinct: list[Cell], rows: Indices) -> Array:
+        results = [self.read(cell) for cell in distinct]
+        bad = {code: each for code, each in enumerate(results) if isinstance(each, Problem)}
+        if bad:
+            _, first, counts = np.unique(codes, return_index=True, return_counts=True)
+            for code, problem in bad.items():
+                place = text_of(distinct[code]), int(rows[first[code]]), int(counts[code])
+                self.context.faults.add(self.column.name, problem, *place)
+                results[code] = np.nan
+        return np.array(results, float)[codes]
+
+    def _or_missing(self) -> str:
+        setting = in_aliases(f'"{self.column.name}" = ["VALUE"]', "missing")
+        return f'if it means "not recorded", {setting}'
+
+
+class NumberDecoder(Decoder):
+    def __init__(self, column: Column, context: Context) -> None:
+        super().__init__(column, context)
+        self.mark = context.aliases.decimal
+        self.low, self.high = column.range or (-LARGEST_VALUE, LARGEST_VALUE)
+        numbers = (readings(code).get(".") for code in self.missing_codes)
+        self._missing_numbers = [number for number in numbers if number is not None]
+        renamed = entry(context.aliases.levels, column.name, {})
+        self._renamed = {level_key(own): value for own, value in renamed.items()}
+
+    def decode(self, cells: Cells, rows: Indices) -> Array:
+        values = self.plain(cells)
+        rest = np.flatnonzero(np.isnan(values))
+        if rest.size:
+            values[rest] = self._decode_distinct(*cells.take(rest).coded(), rows[rest])
+        return values
+
+    def plain(self, cells: Cells) -> Array:
+        """The cells that are valid numbers just as they stand, and NaN for all others."""
+        values = cells.numbers(self.mark or self.context.mark)
+        fine = (values >= self.low) & (values <= self.high)
+        if self.mark is None and not fine.all():
+            self.mark = shown_mark(cells.take(np.flatnonzero(~fine)).coded()[1], self.column.unit)
+            if self.mark is not None:
+                return self.plain(cells)
+        if self._missing_numbers:
+            fine &= ~np.isin(values, self._missing_numbers)
+        values[~fine | bool(self._renamed)] = np.nan
+        return values
+
+    def read(self, cell: Cell) -> float | Problem:
+        key = level_key(text_of(cell))
+        if key in self._renamed:
+            key = cell = level_key(self._renamed[key])
+        if key in MISSING_UNLESS_LEVEL or key in self.missing_codes:
+            return np.nan
+        number = TRUTH[key] if key.isalpha() and key in TRUTH else self._number(cell)
+        if isinstance(number, Problem) or self.low <= number <= self.high:
+            return np.nan if number in self._missing_numbers else number
+        return Problem(
+            f"is outside the valid range, {self.low:g} to {self.high:g}",
+            f"correct it or its unit; {self._or_missing()}",
+        )
+
+    def _number(self, cell: Cell) -> float | Problem:
+        found = readings(cell, self.column.unit)
+        if not found:
+            unit = f" in {self.column.unit}" if self.column.unit else ""
+            return Problem(f"is not a number{unit}", f"correct it; {self._or_missing()}")
+        if len(set(found.values())) == 1:
+            return next(iter(found.values()))
+        if mark := self.mark or (self.context.mark if self.context.mark_shown else None):
+            return found[mark]
+        return Problem(
+            "could have a decimal mark or a thousands separator",
+            in_aliases('decimal = "," or decimal = "."'),
+        )
+
+
+class DateDecoder(Decoder):
+    def __init__(self, column: Column, context: Context) -> None:
+        super().__init__(column, context)
+        self._order = context.aliases.dates
+
+    def decode(self, cells: Cells, rows: Indices) -> Array:
+        codes, distinct = cells.coded()
+        self._order = self._order or shown_order(map(text_of, distinct))
+        return self._decode_distinct(codes, distinct, rows)
+
+    def read(self, cell: Cell) -> float | Problem:
+        text = text_of(cell)
+        if self.missing_codes and level_key(text) in self.missing_codes:
+            return np.nan
+        found = date_readings(text)
+        if self._order in found:
+            return found[self._order]
+        if not found:
+            if level_key(text) in MISSING_UNLESS_LEVEL:
+                return np.nan
+            return Problem("is not a date", f"write it as YYYY-MM-DD; {self._or_missing()}")
+        if self._order:
+            return Problem(
+                f"is not a date in the column's {self._order} order", "write it as YYYY-MM-DD"
+            )
+        if len(set(found.values())) == 1:
+            return next(iter(found.values()))
+        return Problem(
+            "could have its day or its month first",
+            in_aliases('dates = "day-first" or dates = "month-first"'),
+        )
+
+
+class LevelDecoder(Decoder):
+    """For a category, and for a target of two classes."""
+
+    def __init__(
+        self, column: Column, context: Context, codes: Mapping[str, float], *, refuse: bool
+    ) -> None:
+        super().__init__(column, context)
+        self.unlisted = 0
+        """How many rows have held a value that is not listed, and were not refused."""
+        self._names = list(codes)
+        self._refuse = refuse
+        self._codes = dict.fromkeys(MISSING, np.nan) | _with_synonyms(codes)
+        self._codes |= dict.fromkeys(self.missing_codes, np.nan)
+        self.other = column.other
+        renamed = entry(context.aliases.levels, column.name, {})
+        self._codes |= {level_key(own): self._code(level) for own, level in renamed.items()}
+        self.other = renamed.get(ANY_OTHER, column.other)
+
+    def _code(self, level: str) -> float:
+        if level_key(level) not in self._codes:
+            raise TableError(
+                f"the aliases map a value of {self.column.name!r} onto {level!r}, and the study "
+                f"has only {listed(self._names)}. Choose one of those."
+            )
+        return self._codes[level_key(level)]
+
+    def decode(self, cells: Cells, rows: Indices) -> Array:
+        values = super().decode(cells, rows)
+        unlisted = values == UNDECLARED
+        self.unlisted += int(unlisted.sum())
+        if self.other is not None:
+            values[unlisted] = self._code(self.other)
+        return values
+
+    def read(self, cell: Cell) -> float | Problem:
+        code = self._codes.get(level_key(text_of(cell)))
+        if code is not None:
+            return code
+        if self.other is not None or not self._refuse:
+            return UNDECLARED
+        setting = in_aliases(f'"VALUE" = "{self._names[-1]}"', f'levels."{self.column.name}"')
+        return Problem(
+            f"is not one of the study's levels, {listed(self._names)}",
+            f"ask the study lead to add it, or map it onto a level: {setting}, with "
+            f'"{ANY_OTHER}" for every unlisted value; {self._or_missing()}',
+        )
+
+
+def _with_synonyms(codes: Mapping[str, float]) -> dict[str, float]:
+    """By key. Where the levels are a yes and a no, any other way of writing those is taken."""
+    keyed = {level_key(name): code for name, code in codes.items()}
+    truths = {TRUTH[key]: code for key, code in keyed.items() if key in TRUTH}
+    if len(truths) < 2 or len(set(keyed.values())) > 2 or truths[0] == truths[1]:
+        return keyed
+    return {word: truths[truth] for word, truth in TRUTH.items()} | keyed
+
+
+class WeightDecoder(NumberDecoder):
+    def __init__(self, name: str, context: Context) -> None:
+        super().__init__(Column(name=name, range=(1 / LARGEST_VALUE, LARGEST_VALUE)), context)
+
+    def read(self, cell: Cell) -> float | Problem:
+        weight = super().read(cell)
+        if not isinstance(weight, Problem) and weight > 0:
+            return weight
+        return Problem("is not a weight above 0", "give the row a weight, or remove the row")
+
+
+class PersonDecoder(Decoder):
+    """A hash of each ID, short enough for a float to hold exactly."""
+
+    def __init__(self, name: str, context: Context) -> None:
+        super().__init__(Column(name=name), context)
+
+    def read(self, cell: Cell) -> float | Problem:
+        key = match_key(text_of(cell))
+        if key in MISSING:
+            return Problem("is not a person's ID", "give every row one")
+        return int.from_bytes(blake2b(key.encode(), digest_size=_HASH_BYTES).digest())
+
+
+class SiteDecoder(Decoder):
+    """Numbers the sites as they appear."""
+
+    def __init__(
+        self, name: str, context: Context, known: Sequence[str] = (), *, refuse: bool
+    ) -> None:
+        super().__init__(Column(name=name), context)
+        self._refuse = refuse
+        self._known = {level_key(site): site for site in known}
+        self._numbers: dict[str, int] = {}
+        self._spelt: dict[str, int] = {}
+        self._counts: Counter[str] = Counter()
+
+    def decode(self, cells: Cells, rows: Indices) -> Array:
+        codes, distinct = cells.coded()
+        for cell, count in zip(distinct, np.bincount(codes).tolist(), strict=True):
+            self._counts[text_of(cell)] += count
+        return self._decode_distinct(codes, distinct, rows)
+
+    def read(self, cell: Cell) -> float | Problem:
+        text = text_of(cell)
+        if not text and self._refuse:
+            return Problem("names no site", "fill in the row's site, or remove the row")
+        if text not in self._spelt:
+            self._spelt[text] = self._numbers.setdefault(level_key(text), len(self._numbers))
+        return self._spelt[text]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Each site by its known name, or else by its most common spelling."""
+        by_use = sorted(self._spelt, key=lambda text: (self._counts[text], text))
+        common = {self._spelt[text]: text for text in by_use}
+        return tuple(self._known.get(key, common[number]) for key, number in self._numbers.items())
+
+
+def decoder_for(column: Feature | Target, context: Context, *, training: bool) -> Decoder:
+    if isinstance(column, Target) and column.binary:
+        classes = dict.fromkeys(column.negative, 0.0) | dict.fromkeys(column.positive, 1.0)
+        return LevelDecoder(column, context, classes, refuse=True)
+    if isinstance(column, Feature) and column.type == "category":
+        indices = {level: float(index) for index, level in enumerate(column.levels)}
+        return LevelDecoder(column, context, indices, refuse=training)
+    return (DateDecoder if column.type == "date" else NumberDecoder)(column, context)

@@ -1,0 +1,76 @@
+"""What is wrong with a table: in full for the site, and without its rows for the study lead."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from fedmtl_common.errors import FedmtlError
+
+_EXAMPLES = 3
+_MOST_SHOWN = 12
+_LONGEST_SHOWN = 40
+
+
+class TableError(FedmtlError):
+    """The message may quote cells, and stays at the site. `note` is safe to send to the lead."""
+
+    def __init__(self, message: str, note: str = "The table could not be read.") -> None:
+        super().__init__(message)
+        self.note = note
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A kind of bad value. Its words come from the study alone, never from the table."""
+
+    what: str
+    fix: str
+
+
+class Faults:
+    """The bad values met so far, by column and kind."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._counts: dict[tuple[str, Problem], int] = {}
+        self._examples: dict[tuple[str, Problem], dict[str, int]] = {}
+
+    def add(self, column: str, problem: Problem, text: str, first_row: int, count: int) -> None:
+        key = column, problem
+        self._counts[key] = self._counts.get(key, 0) + count
+        examples = self._examples.setdefault(key, {})
+        if len(examples) < _EXAMPLES:
+            examples.setdefault(text, first_row)
+
+    def __len__(self) -> int:
+        return sum(self._counts.values())
+
+    def check(self) -> None:
+        if not self._counts:
+            return
+        lines, notes = [], []
+        for (column, problem), count in self._counts.items():
+            (text, row), *others = self._examples[column, problem].items()
+            also = "".join(f"; row {row}: {quoted(text)}" for text, row in others)
+            extent = f" ({count:,} rows so far{also})" if count > 1 else ""
+            lines.append(
+                f"{self._source}, row {row}, column {column!r}: {quoted(text)} {problem.what}"
+                f"{extent}. To fix it, {problem.fix}."
+            )
+            notes.append(f"Column {column!r} has a value that {problem.what}.")
+        if len(lines) > _MOST_SHOWN:
+            lines[_MOST_SHOWN:] = [f"There are {len(lines) - _MOST_SHOWN} more kinds of fault."]
+        raise TableError("\n".join(lines), "\n".join(notes))
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "…")
+
+
+def listed(texts: Iterable[str]) -> str:
+    shown = [quoted(text) for text in texts]
+    more = len(shown) - _MOST_SHOWN
+    return ", ".join(shown[:_MOST_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,109 @@
+"""From the target's profile to its type and classes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fedmtl_client.tables.faults import TableError, listed
+from fedmtl_client.tables.guesses import (
+    FEWEST_TO_COPY,
+    Guess,
+    as_number,
+    in_order,
+    option,
+    truth_levels,
+)
+from fedmtl_client.tables.profile import Profile
+from fedmtl_client.tables.spelling import TRUTH, level_key
+from fedmtl_common.columns import MAX_LEVELS, match_key
+
+_MOST_GRADES = 6
+_ROWS_TO_TELL = 30
+_NOTHING_HAPPENED = frozenset(
+    {"no", "not", "non", "none", "neg", "negative", "absent", "absence", "control", "healthy"}
+    | {"normal", "benign", "alive", "fail", "failed", "failure", "without"}
+)
+
+
+def guess_target(profile: Profile, positive: Sequence[str], *, private: bool) -> Guess:
+    name, values = profile.name, profile.values()
+    if not values:
+        raise TableError(f"the target {name!r} has no value in any row.")
+    if positive:
+        return _chosen(profile, positive, private=private)
+    if pair := truth_levels(profile) or (len(values) == 2 and _negative_first(list(values))):
+        note = f"The outcome is {name} = {pair[1]}. For the other, use "
+        obvious = level_key(pair[1]) in TRUTH
+        return _classes(pair[1:], pair[:1], None if obvious else f"{note}{_positive(pair[:1])}.")
+    if number := as_number(profile):
+        return _graded(profile) or number if private else number
+    if len(values) == 1:
+        raise TableError(f"the target {name!r} has one value, {listed(values)}, and needs two.")
+    raise TableError(
+        f"the target {name!r} has more than two text values ({listed(in_order(values))}), and "
+        "a model predicts a number or one of two classes. Name the values that count as the "
+        "outcome with --positive VALUE, or choose another target."
+    )
+
+
+def _positive(values: Sequence[str]) -> str:
+    return option("--positive", *values)
+
+
+def _classes(positive: Sequence[str], negative: Sequence[str], note: str | None) -> Guess:
+    settings = {"type": "binary", "positive": positive, "negative": negative}
+    return Guess(settings, [note] if note else [])
+
+
+def _negative_first(pair: list[str]) -> list[str]:
+    def is_outcome(text: str) -> bool:
+        return match_key(text).replace("-", " ").partition(" ")[0] not in _NOTHING_HAPPENED
+
+    return sorted(in_order(pair), key=is_outcome)
+
+
+def _chosen(profile: Profile, positive: Sequence[str], *, private: bool) -> Guess:
+    values = profile.values()
+    if len(values) > MAX_LEVELS:
+        raise TableError(f"the target {profile.name!r} has too many values to split in two.")
+    if truths := truth_levels(profile):
+        wanted = {TRUTH.get(level_key(text)) for text in positive}
+        if wanted in ({0}, {1}):
+            return _classes(*([text] for text in (truths[::-1] if 1 in wanted else truths)), None)
+    keys = {level_key(text): text for text in positive}
+    chosen = {level_key(text): text for text in values if level_key(text) in keys}
+    negative = in_order(text for text in values if level_key(text) not in keys)
+    if not (chosen and negative):
+        raise TableError(
+            f"--positive must name some but not all values of the target {profile.name!r}, "
+            f"which are {listed(in_order(values))}."
+        )
+    unseen = [text for key, text in keys.items() if key not in chosen]
+    note = f"No row has {profile.name} = {listed(unseen)}; check the spelling." if unseen else None
+    common = [text for text in negative if not private or values[text] >= FEWEST_TO_COPY]
+    guess = _classes(list((keys | chosen).values()), common or ["other"], note)
+    if common == negative:
+        return guess
+    return Guess({**(guess.settings or {}), "other": (common or ["other"])[0]}, guess.notes)
+
+
+def _graded(profile: Profile) -> Guess | None:
+    """A target of 0 and a few grades above it is often meant as "none" against "any"."""
+    grades = sorted(profile.numbers)
+    if not 2 < len(grades) <= _MOST_GRADES or grades != list(range(len(grades))):
+        return None
+    name, above = profile.name, [str(grade) for grade in range(1, len(grades))]
+    starts = {sample: each for sample, each in profile.starts.items() if len(each) > _ROWS_TO_TELL}
+    two_valued = [sample for sample, each in starts.items() if each.max() == 1]
+    if two_valued and any(np.mean(each > 1) > 0.2 for each in starts.values()):
+        note = (
+            f"The target {name!r} runs from 0 to {above[-1]}, but only to 1 in "
+            f"{', '.join(two_valued)}. So that it means the same everywhere, the outcome is "
+            f"{name} > 0. To predict the number itself, use {option('--number', name)}."
+        )
+        return _classes(above, ["0"], note)
+    note = (
+        f"The target {name!r} runs from 0 to {above[-1]}, and is taken as a quantity, which "
+        f"every site must grade alike. For the outcome {name} > 0, use {_positive(above)}."
+    )
+    return Guess({}, [note])

@@ -1,0 +1,35 @@
+"""Parquet files, read a slice at a time."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import polars as pl
+
+from fedmtl_client.tables.columnar import frame_blocks
+from fedmtl_client.tables.faults import TableError
+from fedmtl_client.tables.sheet import BLOCK_CELLS, Sheet
+
+# A slice decodes every row group that it touches, so it is much larger than a block.
+_BLOCKS_IN_SLICE = 5
+
+
+def open_parquet(name: str, file: BinaryIO) -> Sheet:
+    # Given an open file, Polars cannot take its name for a pattern or an address.
+    table = pl.scan_parquet(file)
+    header = _collect(name, table.head(0)).columns
+    return Sheet(name, header, frame_blocks(_frames(name, table, BLOCK_CELLS // (len(header) + 1))))
+
+
+def _frames(name: str, table: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
+    start = 0
+    while (frame := _collect(name, table.slice(start, size * _BLOCKS_IN_SLICE))).height:
+        yield from frame.iter_slices(size)
+        start += frame.height
+
+
+def _collect(name: str, table: pl.LazyFrame) -> pl.DataFrame:
+    try:
+        return table.collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = str(error).partition("\n")[0]
+        raise TableError(f"{name} is a damaged Parquet file ({cause}). Export it again.") from None

@@ -1,0 +1,154 @@
+"""Reading a table to learn from: one site's, or many sites' in one file."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedmtl_client.rows import Rows
+from fedmtl_client.tables.aliases import NO_ALIASES, Aliases
+from fedmtl_client.tables.cautions import column_cautions, unlisted_cautions
+from fedmtl_client.tables.decoders import (
+    Context,
+    Decoder,
+    PersonDecoder,
+    SiteDecoder,
+    WeightDecoder,
+    decoder_for,
+)
+from fedmtl_client.tables.faults import Faults, TableError, counted
+from fedmtl_client.tables.matching import Wanted
+from fedmtl_client.tables.reader import decode, surveyed_blocks
+from fedmtl_client.tables.sheet import Sheet
+from fedmtl_client.tables.sources import Source, open_sheet
+from fedmtl_client.tables.store import Store, StoredRows
+from fedmtl_common.arrays import Array
+from fedmtl_common.columns import Feature, Target, match_key
+from fedmtl_common.study import Study
+
+MAX_SITES = 100_000
+_ENOUGH_FAULTS = 1_000
+
+
+@dataclass(frozen=True)
+class Table(StoredRows):
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Sites:
+    rows: dict[str, Rows]
+    """By site, in order of name."""
+    notes: tuple[str, ...]
+
+
+def read_rows(
+    source: Source, study: Study, *, aliases: Aliases = NO_ALIASES, person: str | None = None
+) -> Table:
+    """One site's rows that have a target. Every value has been checked when this returns."""
+    load = _read(source, study, aliases, person, None)
+    return Table(load.store, ((0, load.store.count),), tuple(load.notes()))
+
+
+def read_sites(
+    source: Source,
+    study: Study,
+    site_column: str,
+    *,
+    aliases: Aliases = NO_ALIASES,
+    person: str | None = None,
+) -> Sites:
+    """As `read_rows`, for each of the sites that one table holds."""
+    load = _read(source, study, aliases, person, site_column)
+    return Sites(load.by_site(), tuple(load.notes()))
+
+
+def _read(
+    source: Source, study: Study, aliases: Aliases, person: str | None, site_column: str | None
+) -> "_Load":
+    features = [feature.name for feature in study.encoding.features]
+    names = [*features, study.target.name, *filter(None, (study.weight, person, site_column))]
+    if site_column and match_key(site_column) in map(match_key, names[: len(features) + 1]):
+        raise TableError(f"{site_column!r} cannot be both the site column and part of the model.")
+    wanted = Wanted(names, aliases)
+    with open_sheet(source, wanted.score, aliases) as sheet:
+        load = _Load(sheet, study, aliases, person, site_column)
+        load.run(wanted.locate(sheet, features))
+    return load
+
+
+class _Load:
+    """One pass over a sheet, into a store."""
+
+    def __init__(
+        self, sheet: Sheet, study: Study, aliases: Aliases, person: str | None, site: str | None
+    ) -> None:
+        features, terms = study.encoding.features, len(study.encoding.terms)
+        self.store = Store(len(features), terms, weighted=bool(study.weight), people=bool(person))
+        self._sheet = sheet
+        self._context = context = Context(aliases, Faults(sheet.name), sheet.mark)
+        self._columns: list[Feature | Target] = [*features, study.target]
+        self._decoders: list[Decoder] = [
+            *(decoder_for(column, context, training=True) for column in self._columns),
+            *([WeightDecoder(study.weight, context)] if study.weight else []),
+            *([PersonDecoder(person, context)] if person else []),
+        ]
+        self._sites = SiteDecoder(site, context, refuse=True) if site else None
+        self._runs: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        self._untargeted = 0
+        self._missing = np.zeros(len(self._columns), np.int64)
+        self._sample: Array | None = None
+
+    def run(self, positions: list[int | None]) -> None:
+        decoders = [*self._decoders, self._sites] if self._sites else self._decoders
+        placed = list(zip(decoders, positions, strict=True))
+        target = len(self._columns) - 1
+        faults = self._context.faults
+        for block in surveyed_blocks(self._sheet, placed, self._context):
+            matrix = decode(block, placed, required=target)
+            self._untargeted += len(block.rows) - matrix.shape[1]
+            if len(faults) >= _ENOUGH_FAULTS:
+                break
+            if matrix.size and not faults:
+                self._keep(matrix)
+        faults.check()
+        if not self.store.count:
+            lack = f"no row with a value of {self._columns[target].name!r}"
+            raise TableError(f"{self._sheet.name} has {lack}.", f"The table has {lack}.")
+
+    def _keep(self, matrix: Array) -> None:
+        self._missing += np.isnan(matrix[: len(self._columns)]).sum(axis=1)
+        if self._sample is None:
+            self._sample = matrix
+        if self._sites is None:
+            self.store.append(matrix.T)
+            return
+        order = np.argsort(matrix[-1], kind="stable")
+        runs = np.unique(matrix[-1, order].astype(int), return_index=True, return_counts=True)
+        for site, start, length in np.transpose(runs).tolist():
+            self._runs[site].append((self.store.count + start, length))
+        if len(self._runs) > MAX_SITES:
+            raise TableError(
+                f"{self._sheet.name}: {self._sites.column.name!r} names more than {MAX_SITES:,} "
+                "sites. Is it the right column?"
+            )
+        self.store.append(matrix[:-1].T[order])
+
+    def by_site(self) -> dict[str, Rows]:
+        names = self._sites.names if self._sites else ()
+        runs = sorted((names[site], tuple(runs)) for site, runs in self._runs.items())
+        return {name: StoredRows(self.store, each) for name, each in runs}
+
+    def notes(self) -> Iterator[str]:
+        yield from self._sheet.skipped
+        if self._untargeted:
+            yield (
+                f"Left out {counted(self._untargeted, 'row')} of {self._sheet.name} with no "
+                f"value of the target {self._columns[-1].name!r}."
+            )
+        yield from unlisted_cautions(self._decoders)
+        if self._sample is not None:
+            shares = self._missing / self.store.count
+            for column, values, share in zip(self._columns, self._sample, shares, strict=False):
+                yield from column_cautions(column, values, share)
