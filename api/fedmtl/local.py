@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from fedmtl_client.equation import Equation
 from fedmtl_client.half import Assessment, Fit
+from fedmtl_client.model import Model
 from fedmtl_client.policy import Policy
 from fedmtl_client.rows import Rows
 from fedmtl_client.site import Site
+from fedmtl_client.tables import NO_ALIASES, Aliases
 from fedmtl_common.errors import FedmtlError
 from fedmtl_common.messages import Upward
 from fedmtl_common.progress import Progress
@@ -31,12 +34,27 @@ class LocalRun:
     def assess(self, site: str) -> Assessment | None:
         return self.sites[site].assess(self.state.finished.outcome(site))
 
+    def model(self, site_column: str, aliases: Aliases = NO_ALIASES) -> Model:
+        """Every site's equation, and the shared effects for a site that took no part."""
+        study, findings = self.state.study, self.result.findings
+        shared = Fit(findings.link, findings.scale, findings.shared)
+        return Model(
+            link=findings.link,
+            threshold=next(iter(self.fits.values())).threshold,
+            equation=Equation.of(shared, study.encoding),
+            site_column=site_column,
+            sites={site: Equation.of(fit, study.encoding) for site, fit in self.fits.items()},
+            study=study,
+            aliases=aliases,
+        )
+
 
 def run_study(
     study: Study, rows: Mapping[str, Rows], policy: Policy | None = None, graph: Graph | None = None
 ) -> LocalRun:
     """Every site has the same policy, and answers every round."""
-    sites = {name: Site(name, study, rows[name], policy or Policy()) for name in sorted(rows)}
+    policy = _own_table_policy(policy)
+    sites = {name: Site(name, study, rows[name], policy) for name in sorted(rows)}
     names = frozenset(sites)
     state = State(study, names, graph, awaited=names)
     for name, site in sites.items():
@@ -48,6 +66,14 @@ def run_study(
             state = _receive(state, name, sites[name].answer(task))
     fits = {name: site.finish(state.finished.outcome(name)) for name, site in sites.items()}
     return LocalRun(sites, state, fits)
+
+
+def _own_table_policy(policy: Policy | None) -> Policy:
+    """Whoever chooses the hinge loss on their own table allows it, unless their policy says no."""
+    policy = policy or Policy()
+    if "allow_hinge" in policy.model_fields_set:
+        return policy
+    return policy.model_copy(update={"allow_hinge": True})
 
 
 def _receive(state: State, site: str, message: Upward) -> State:

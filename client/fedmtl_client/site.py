@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 from fedmtl_client.half import Assessment, Fit, SiteHalf
 from fedmtl_client.policy import Policy
 from fedmtl_client.rows import Rows
-from fedmtl_client.view import Withheld
+from fedmtl_client.view import View, Withheld, shared_view
 from fedmtl_common.arrays import require
 from fedmtl_common.messages import Abstention, Contribution, Outcome, Upload
 from fedmtl_common.methods.fusion import Prior
@@ -50,6 +50,10 @@ class Site:
     def contribution(self) -> Contribution | Withheld:
         return self._half.contribute()
 
+    @cached_property
+    def view(self) -> View | Withheld:
+        return shared_view(self.rows, self.study, self.policy)
+
     @property
     def upload(self) -> Upload:
         return Abstention() if isinstance(self.contribution, Withheld) else self.contribution
@@ -72,3 +76,10 @@ class Site:
 
     def assess(self, outcome: Outcome) -> Assessment | None:
         return self._half.assess(outcome)
+
+    def caveats(self, outcome: Outcome) -> tuple[str, ...]:
+        """What the site should know about how the study ended."""
+        if not isinstance(outcome, Penalty) or outcome.converged:
+            return ()
+        reached = "no certified gap" if outcome.gap is None else f"a gap of {outcome.gap:.2g}"
+        return (f"The study ended short of its tolerance, with {reached}.",)

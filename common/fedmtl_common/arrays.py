@@ -25,9 +25,9 @@ def _from_text(text: str) -> Any:
 
 
 # The annotations let pydantic store a dataclass of arrays in a checkpoint, bit for bit.
-Array = Annotated[NDArray[np.float64], PlainSerializer(_to_text), PlainValidator(_from_text)]
-Indices = Annotated[NDArray[np.int64], PlainSerializer(_to_text), PlainValidator(_from_text)]
-Mask = Annotated[NDArray[np.bool_], PlainSerializer(_to_text), PlainValidator(_from_text)]
+Array = Annotated[NDArray[np.float64], PlainValidator(_from_text), PlainSerializer(_to_text)]
+Indices = Annotated[NDArray[np.int64], PlainValidator(_from_text), PlainSerializer(_to_text)]
+Mask = Annotated[NDArray[np.bool_], PlainValidator(_from_text), PlainSerializer(_to_text)]
 
 
 def require(condition: object, fault: str) -> None:

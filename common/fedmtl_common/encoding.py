@@ -82,7 +82,7 @@ class Encoding:
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:
-        terms = [Term("intercept", "intercept")]
+        terms = [Term("intercept", "(intercept)")]
         for index, feature in enumerate(self.features):
             if feature.type != "category":
                 terms.append(Term("number", feature.name, index))
@@ -91,7 +91,7 @@ class Encoding:
                 for level, name in enumerate(feature.levels)
                 if level != feature.reference_index
             ]
-        terms += [Term("missing", f"{f.name} missing", i) for i, f in enumerate(self.features)]
+        terms += [Term("missing", f"{f.name} (missing)", i) for i, f in enumerate(self.features)]
         return tuple(terms)
 
     @cached_property

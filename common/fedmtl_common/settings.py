@@ -1,10 +1,11 @@
-"""The base of everything that a person writes in a TOML file, and how such a file is read."""
+"""The base of everything that is read from a TOML or JSON file, and how such a file is read."""
 
 import tomllib
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import from_json
 
 from fedmtl_common.errors import FedmtlError
 
@@ -37,6 +38,15 @@ class Settings(BaseModel):
             raise FedmtlError(f"{path} is not valid TOML in UTF-8: {error}") from None
         return cls.parse(content, path)
 
+    @classmethod
+    def load_json(cls, path: Path, what: str) -> Self:
+        """Read a file that fedmtl wrote. `what` says what it should be: "an invite", say."""
+        try:
+            content = from_json(path.read_bytes())
+        except ValueError:
+            raise FedmtlError(f"{path} is not {what}, or it is damaged") from None
+        return cls.parse(content, f"{path} cannot be read as {what}")
+
 
 def _explain(fault: Any, content: Any) -> str:
     """One fault as `key: reason`, with an entry of a list called by its name where it has one."""
@@ -51,4 +61,6 @@ def _explain(fault: Any, content: Any) -> str:
     reason = fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "extra_forbidden":
         reason = "no such setting; check its spelling"
+    elif fault["type"] == "literal_error" and keys[-1:] == ["format"]:
+        reason = "this version of fedmtl does not know that format; upgrade fedmtl"
     return f"{'.'.join(keys)}: {reason}" if keys else str(reason)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
@@ -51,6 +52,11 @@ class Study(Settings):
             raise ValueError(
                 f"the features need {size:,} coefficients and the limit is {MAX_COEFFICIENTS:,}; "
                 "leave out features or merge levels"
+            )
+        names = [term.name for term in self.encoding.terms]
+        if twins := {name for name, times in Counter(names).items() if times > 1}:
+            raise ValueError(
+                f"two terms of the model would be called {min(twins)!r}; rename a column"
             )
         self.method.check_target(self.target, weighted=self.weight is not None)
         return self

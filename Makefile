@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PROTOC := $(BIN)/python -m grpc_tools.protoc -I proto proto/fedmtl_proto/fedmtl.proto
+
+.PHONY: demo test test-slow lint stubs bench
+
+demo: $(VENV)/.product
+	$(BIN)/fedmtl demo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n auto -m "not slow"
+
+test-slow: $(VENV)/.dev
+	$(BIN)/pytest -rs -m slow
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	@fresh=$$(mktemp -d) && $(PROTOC) --python_out=$$fresh --pyi_out=$$fresh && \
+	for stub in fedmtl_pb2.py fedmtl_pb2.pyi; do \
+	  cmp $$fresh/fedmtl_proto/$$stub proto/fedmtl_proto/$$stub || \
+	    { echo "The stubs are stale: run make stubs"; exit 1; }; \
+	done; rm -r $$fresh
+
+stubs: $(VENV)/.dev
+	$(PROTOC) --python_out=proto --pyi_out=proto
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks $(ONLY)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.product: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable .
+	touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable '.[dev]'
+	touch $@ $(VENV)/.product

@@ -1,0 +1,210 @@
+"""Every command's arguments and help. Each command is run by the module of its name."""
+
+from argparse import Action, ArgumentParser, RawDescriptionHelpFormatter
+from pathlib import Path
+from typing import Any, NoReturn
+
+from fedmtl.reproduce import EXPERIMENTS
+
+METHODS = ("fusion", "fusion-paper", "mocha")
+
+_OVERVIEW = """\
+Each site gets its own linear model, better than it could fit alone, and its rows stay at home.
+
+  to see it work     fedmtl demo
+  with one table     fedmtl simulate, then predict
+  a study's lead     fedmtl init, invite, serve
+  a site             fedmtl check, join, predict
+"""
+
+_MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+
+
+class _Version(Action):
+    def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> NoReturn:
+        from importlib.metadata import version
+
+        print(f"fedmtl {version('fedmtl')}")
+        parser.exit()
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="fedmtl", description=_OVERVIEW, formatter_class=RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, (summary, add_arguments) in _COMMANDS.items():
+        command = commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
+        add_arguments(command)
+        command.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    return parser
+
+
+def _demo(command: ArgumentParser) -> None:
+    _method(command)
+    command.add_argument(
+        "--out",
+        type=Path,
+        default=Path("demo-output"),
+        metavar="DIR",
+        help="the folder for its tables, study and reports (default: %(default)s)",
+    )
+
+
+def _init(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("samples", nargs="+", type=Path, metavar="SAMPLE", help="a table, or a data dictionary")
+    add("--target", required=True, metavar="COL", help="the column to predict")
+    add("--out", required=True, type=Path, metavar="STUDY", help="the study's new folder")
+    add("--title", help="the study's name in its reports (default: the folder's)")
+    _drafting(command)
+
+
+def _invite(command: ArgumentParser) -> None:
+    _study(command)
+    command.add_argument("names", nargs="+", metavar="NAME", help="a site's name")
+    command.add_argument(
+        "--address", required=True, metavar="HOST:PORT", help="where the sites will reach `serve`"
+    )
+
+
+def _revoke(command: ArgumentParser) -> None:
+    _study(command)
+    command.add_argument("names", nargs="+", metavar="NAME", help="a site's name")
+
+
+def _serve(command: ArgumentParser) -> None:
+    _study(command)
+    add = command.add_argument
+    add("--listen", metavar="HOST:PORT", help="where to bind (default: the invites' port)")
+    add("--uploads", type=Path, metavar="DIR", help="read carried uploads here, and write replies")
+    add("--close", action="store_true", help="wait for no more uploads, if there is a quorum")
+    add(
+        "--restart",
+        action="store_true",
+        help="move the earlier run to STUDY/archive, and start anew",
+    )
+    add("--health-port", type=int, metavar="PORT", help="serve gRPC's health check on loopback")
+
+
+def _check(command: ArgumentParser) -> None:
+    _site(command)
+    add = command.add_argument
+    add("--json", action="store_true", help="print the upload itself, number by number")
+    add(
+        "--note",
+        type=Path,
+        default=Path("mismatches.txt"),
+        metavar="FILE",
+        help="where to write a row-free note for the lead, if the table is unfit (%(default)s)",
+    )
+
+
+def _join(command: ArgumentParser) -> None:
+    _site(command)
+    add = command.add_argument
+    add("--out", required=True, type=Path, metavar="DIR", help="for the model, report and record")
+    add(
+        "--wait",
+        type=float,
+        metavar="SECONDS",
+        help="how long the coordinator may be out of reach (default: the study's deadline)",
+    )
+    add("--resend", action="store_true", help="allow a second upload after a change")
+    carry = command.add_mutually_exclusive_group().add_argument
+    carry("--offline", action="store_true", help="write the upload to DIR, to be carried")
+    carry("--reply", type=Path, metavar="FILE", help="finish from a carried reply")
+
+
+def _simulate(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("data", type=Path, metavar="DATA", help="one table with every site's rows")
+    add("--site-column", required=True, metavar="COL", help="the column that names each row's site")
+    source = command.add_mutually_exclusive_group(required=True).add_argument
+    source("--target", metavar="COL", help="the column to predict")
+    source("--study", type=Path, metavar="STUDY", help="use this study's folder instead of a draft")
+    add("--out", required=True, type=Path, metavar="DIR", help="for the model and the report")
+    add("--test", type=Path, metavar="FILE", help="score on these rows, not by cross-validation")
+    _drafting(command)
+    _policy(command)
+    _aliases(command)
+
+
+def _predict(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("model", type=Path, metavar="DIR", help="the --out folder of `join` or `simulate`")
+    add("data", type=Path, metavar="DATA", help="the rows to predict")
+    add("--intervals", action="store_true", help="add 95%% intervals, as columns low and high")
+    _aliases(command)
+
+
+def _reproduce(command: ArgumentParser) -> None:
+    add = command.add_argument
+    choices = "; ".join(f"{name}: {what}" for name, what in EXPERIMENTS.items())
+    add("name", metavar="NAME", help=choices.replace("%", "%%"))
+    add("--data", type=Path, metavar="DIR", help="the folder with the experiment's tables")
+    add("--out", type=Path, default=Path("figures"), metavar="DIR", help="(default: %(default)s)")
+
+
+def _study(command: ArgumentParser) -> None:
+    command.add_argument("study", type=Path, metavar="STUDY", help="the study's folder")
+
+
+def _site(command: ArgumentParser) -> None:
+    command.add_argument(
+        "invite", type=Path, metavar="INVITE", help="the file from the study's lead"
+    )
+    command.add_argument("data", type=Path, metavar="DATA", help="CSV, TSV, Parquet or Excel")
+    _policy(command)
+    _aliases(command)
+
+
+def _policy(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--policy",
+        type=Path,
+        metavar="FILE",
+        help="disclosure thresholds and withheld columns (TOML)",
+    )
+
+
+def _aliases(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--aliases", type=Path, metavar="FILE", help="maps this table's names and levels (TOML)"
+    )
+
+
+def _method(command: ArgumentParser) -> None:
+    command.add_argument("--method", choices=METHODS, help="(default: fusion)")
+
+
+def _drafting(command: ArgumentParser) -> None:
+    _method(command)
+    add = command.add_argument
+    add("--option", metavar="KEY=VALUE", help="a method's option, such as loss=hinge", **_MANY)
+    add("--ignore", metavar="COL", help="columns to leave out", **_MANY)
+    add("--category", metavar="COL", help="columns whose numbers are codes", **_MANY)
+    add("--number", metavar="COL", help="columns whose numbers are quantities", **_MANY)
+    add(
+        "--positive", metavar="VALUE", help="the target's values that count as the outcome", **_MANY
+    )
+    add("--missing", metavar="COL=CODE", help="a code for 'not recorded', such as chol=0", **_MANY)
+    add("--weight", metavar="COL", help="a column of row weights")
+
+
+_COMMANDS = {
+    "demo": ("run a coordinator and real site processes on generated clinics", _demo),
+    "init": ("draft STUDY/study.toml from sample tables or a data dictionary", _init),
+    "invite": ("write one secret invite file for each site", _invite),
+    "revoke": ("stop a site's invite from working", _revoke),
+    "serve": ("run or resume a study as its coordinator", _serve),
+    "status": ("show where a study stands, and who is awaited", _study),
+    "check": ("see offline whether a table is fit, and what would be sent", _check),
+    "join": ("take part in a study as a site", _join),
+    "simulate": ("run a study in one process, to see whether it is worth setting up", _simulate),
+    "predict": ("print a prediction for each row of a table, as CSV", _predict),
+    "reproduce": ("draw the papers' figures and table", _reproduce),
+}

@@ -1,0 +1,41 @@
+"""`fedmtl check`"""
+
+import textwrap
+from argparse import Namespace
+
+from fedmtl.cli.site import aliases_of, policy_of
+from fedmtl.joining import Participant
+from fedmtl_client.disclosure import what_leaves, what_stays
+from fedmtl_client.journal import as_json
+from fedmtl_client.tables import TableError
+from fedmtl_common.errors import FedmtlError
+from fedmtl_common.files import write_whole
+from fedmtl_common.invite import read_invite
+
+
+def run(arguments: Namespace) -> None:
+    invite = read_invite(arguments.invite)
+    study, policy, aliases = invite.study, policy_of(arguments), aliases_of(arguments)
+    try:
+        site = Participant.prepare(invite, arguments.data, policy, aliases).site
+    except TableError as error:
+        if not arguments.data.exists():
+            raise
+        write_whole(arguments.note, f"From {invite.site}, on {study.title}:\n{error.note}\n")
+        raise FedmtlError(
+            f"{error}\nThat stays here. If the study should change instead, send its lead "
+            f"{arguments.note}, which holds no row."
+        ) from None
+    if arguments.json:
+        print(as_json(site.upload, indent=1).decode())
+        return
+    print(f"{arguments.data} is fit for {study.title} ({study.method.name}), as {invite.site}.")
+    sections = {
+        f"What would be sent to {invite.address}": what_leaves,
+        "What is held back": what_stays,
+    }
+    for heading, describe in sections.items():
+        print(f"\n{heading}:")
+        for line in describe(site):
+            print(textwrap.fill(line, 100, initial_indent="  - ", subsequent_indent="    "))
+    print("\nNothing has been sent. Add --json to see the upload number by number.")

@@ -1,0 +1,16 @@
+"""`fedmtl invite`"""
+
+import logging
+from argparse import Namespace
+
+from fedmtl_common.address import Address
+from fedmtl_server.folder import StudyFolder
+from fedmtl_server.roster import invite_sites
+
+log = logging.getLogger("fedmtl")
+
+
+def run(arguments: Namespace) -> None:
+    address = Address.parse(arguments.address)
+    print(*invite_sites(StudyFolder(arguments.study), arguments.names, address), sep="\n")
+    log.info("Each is a secret: send it to its site alone. Then: fedmtl serve %s", arguments.study)

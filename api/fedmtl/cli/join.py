@@ -1,0 +1,31 @@
+"""`fedmtl join`"""
+
+import logging
+from argparse import Namespace
+
+from fedmtl.cli.site import aliases_of, policy_of
+from fedmtl.joining import Participant
+from fedmtl.scores import verdict
+from fedmtl_common.invite import read_invite
+
+log = logging.getLogger("fedmtl")
+
+
+def run(arguments: Namespace) -> None:
+    invite, out = read_invite(arguments.invite), arguments.out
+    policy, aliases = policy_of(arguments), aliases_of(arguments)
+    participant = Participant.prepare(invite, arguments.data, policy, aliases)
+    if arguments.offline or arguments.reply:
+        from fedmtl_client.carrying import finish_from_reply, write_upload
+
+        with participant.session(out, resend=arguments.resend) as session:
+            if arguments.offline:
+                print(write_upload(invite, session, out))
+                log.info("Carry it to the study's lead, then run this again with --reply FILE.")
+                return
+            finish_from_reply(invite, session, arguments.reply)
+    else:
+        participant.connect(out, resend=arguments.resend, wait=arguments.wait)
+    result = participant.result
+    print(verdict(result.gain) if result else "This site had already finished the study.")
+    print(f"Model: {out / 'model.json'}\nReport: {out / 'report.html'}")

@@ -1,0 +1,12 @@
+"""`fedmtl revoke`"""
+
+from argparse import Namespace
+
+from fedmtl_common.wording import listing
+from fedmtl_server.folder import StudyFolder
+from fedmtl_server.roster import revoke_sites
+
+
+def run(arguments: Namespace) -> None:
+    revoke_sites(StudyFolder(arguments.study), arguments.names)
+    print(f"Revoked {listing(arguments.names)}.")

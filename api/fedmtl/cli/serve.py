@@ -1,0 +1,42 @@
+"""`fedmtl serve`"""
+
+import asyncio
+import logging
+from argparse import Namespace
+
+from fedmtl.graphs import study_graph
+from fedmtl.reports.study import write_study_report
+from fedmtl_common.address import Address
+from fedmtl_server.folder import StudyFolder
+from fedmtl_server.results import StudyResult
+from fedmtl_server.roster import read_roster
+from fedmtl_server.serving import Serving
+
+log = logging.getLogger("fedmtl")
+
+
+def run(arguments: Namespace) -> None:
+    folder = StudyFolder(arguments.study)
+    study, roster = folder.read_study(), read_roster(folder)
+    report = folder.results / "report.html"
+
+    def publish(result: StudyResult) -> None:
+        # The report is written last, so results that have one are whole, and are left alone.
+        if not report.exists():
+            write_study_report(result, folder.results)
+        for warning in result.warnings:
+            log.warning("%s", warning)
+        print(result.findings.description, f"Report: {report}", sep="\n", flush=True)
+
+    serving = Serving(
+        folder,
+        study,
+        study_graph(study, folder.path, [*roster.members, *roster.revoked]),
+        publish,
+        listen=Address.parse(arguments.listen) if arguments.listen else None,
+        health_port=arguments.health_port,
+        uploads=arguments.uploads,
+        close=arguments.close,
+        restart=arguments.restart,
+    )
+    asyncio.run(serving.run())

@@ -1,0 +1,71 @@
+"""`fedmtl simulate`"""
+
+import logging
+from argparse import Namespace
+from pathlib import Path
+
+from fedmtl.cli.drafting import complete, draft_from_samples
+from fedmtl.cli.site import aliases_of, policy_of
+from fedmtl.comparison import compare_by_folds, compare_on_test
+from fedmtl.graphs import study_graph
+from fedmtl.local import run_study
+from fedmtl.reports.simulation import write_simulation_report
+from fedmtl_client.policy import Policy
+from fedmtl_client.rows import Rows
+from fedmtl_client.tables import Aliases, read_sites
+from fedmtl_common.errors import FedmtlError
+from fedmtl_common.study import Study
+from fedmtl_common.wording import count
+from fedmtl_server.folder import StudyFolder
+
+log = logging.getLogger("fedmtl")
+
+_DRAFTING = ("method", "option", "ignore", "category", "number", "positive", "missing", "weight")
+
+
+def run(arguments: Namespace) -> None:
+    out, policy, aliases = arguments.out, policy_of(arguments), aliases_of(arguments)
+    if (out / "state").exists():
+        raise FedmtlError(f"{out} holds a real study's work; choose another --out folder")
+    study = _study(arguments, policy, aliases)
+
+    def read(path: Path) -> dict[str, Rows]:
+        sites = read_sites(
+            path, study, arguments.site_column, aliases=aliases, person=policy.person
+        )
+        for note in sites.notes:
+            log.warning("%s", note)
+        return sites.rows
+
+    train = read(arguments.data)
+    test = read(arguments.test) if arguments.test else None
+    log.info("Running %s on %s.", study.method.name, count(len(train), "site"))
+    finished = run_study(study, train, policy, study_graph(study, arguments.study or Path(), train))
+    model = finished.model(arguments.site_column, aliases)
+    model.save(out)
+    if test is None:
+        comparison = compare_by_folds(finished)
+    else:
+        places = {site: (model, place) for place, site in enumerate(model.sites, start=1)}
+        comparison = compare_on_test(train, test, places)
+    write_simulation_report(finished.result, comparison, model, out)
+    for warning in finished.result.warnings:
+        log.warning("%s", warning)
+    print(finished.result.findings.description, comparison.text(), sep="\n\n")
+    print(f"\nModel: {out / 'model.json'}\nReport: {out / 'report.html'}")
+
+
+def _study(arguments: Namespace, policy: Policy, aliases: Aliases) -> Study:
+    if arguments.study:
+        if flags := [name for name in _DRAFTING if getattr(arguments, name)]:
+            raise FedmtlError(f"--{flags[0]} cannot go with --study; set it in study.toml")
+        return StudyFolder(arguments.study).read_study()
+    arguments.ignore += [policy.person] if policy.person else []
+    draft = draft_from_samples(
+        arguments,
+        [arguments.data],
+        site_column=arguments.site_column,
+        private=False,
+        aliases=aliases,
+    )
+    return complete(draft, arguments, arguments.data.name).study

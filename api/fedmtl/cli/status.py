@@ -1,0 +1,40 @@
+"""`fedmtl status`"""
+
+import time
+from argparse import Namespace
+
+from fedmtl_common.files import FolderBusyError, sole_use
+from fedmtl_common.wording import duration, listing
+from fedmtl_server.folder import StudyFolder
+from fedmtl_server.roster import read_roster
+from fedmtl_server.status import Status
+
+
+def run(arguments: Namespace) -> None:
+    folder = StudyFolder(arguments.study)
+    study, roster = folder.read_study(), read_roster(folder)
+    if outdated := roster.outdated(study):
+        print(f"Invited before the study was changed, so to be invited again: {listing(outdated)}.")
+    if not folder.status.exists():
+        print(f"Not started: `fedmtl serve {folder.path}` will wait for {listing(roster.members)}.")
+        return
+    status = Status.load_json(folder.status, "a status")
+    print(f"{status.headline}.")
+    if not _is_served(folder):
+        print(f"The coordinator is not running; `fedmtl serve {folder.path}` starts it again.")
+    elif status.awaited:
+        left = duration(max(status.deadline - time.time(), 0))
+        print(f"Waiting up to {left} for {status.waiting_for()}.")
+    sites = dict.fromkeys(roster.members, "invited") | status.sites
+    sites |= dict.fromkeys(roster.revoked, "revoked")
+    width = max(map(len, sites))
+    for site, standing in sorted(sites.items()):
+        print(f"  {site:<{width}}  {standing}")
+
+
+def _is_served(folder: StudyFolder) -> bool:
+    try:
+        with sole_use(folder.path, "coordinator", patience=0):
+            return False
+    except FolderBusyError:
+        return True

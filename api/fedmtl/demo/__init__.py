@@ -1,0 +1,1 @@
+"""A generated study of clinics, for seeing the whole product work."""

@@ -1,0 +1,122 @@
+"""Taking part in a study as a site: from an invite and a table to a model and a report."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from fedmtl.reports.site import SiteResult, write_site_report
+from fedmtl.scores import Gain
+from fedmtl_client.disclosure import what_leaves, what_stays
+from fedmtl_client.equation import Equation
+from fedmtl_client.journal import Journal, open_journal
+from fedmtl_client.model import Model, load_model
+from fedmtl_client.policy import Policy
+from fedmtl_client.session import Session
+from fedmtl_client.site import Site
+from fedmtl_client.tables import NO_ALIASES, Aliases, Source, read_rows
+from fedmtl_client.view import Withheld
+from fedmtl_common.invite import Invite, read_invite
+from fedmtl_common.messages import Outcome
+from fedmtl_common.wording import count
+
+log = logging.getLogger("fedmtl")
+
+
+@dataclass
+class Participant:
+    """A site whose table has been read and found fit."""
+
+    invite: Invite
+    site: Site
+    aliases: Aliases
+    fingerprint: str
+    notes: tuple[str, ...]
+    result: SiteResult | None = None
+    """Set once this process has finished the site's model."""
+
+    @classmethod
+    def prepare(
+        cls, invite: Invite, data: Source, policy: Policy, aliases: Aliases
+    ) -> "Participant":
+        table = read_rows(data, invite.study, aliases=aliases, person=policy.person)
+        log.info("Read %s for %s.", count(table.count, "row"), invite.site)
+        for note in table.notes:
+            log.warning("%s", note)
+        site = Site(invite.site, invite.study, table, policy)
+        if isinstance(site.contribution, Withheld):
+            log.warning("This site will share nothing, because %s.", site.contribution.reason)
+        return cls(invite, site, aliases, table.fingerprint, table.notes)
+
+    @contextmanager
+    def session(self, out: Path, *, resend: bool) -> Iterator[Session]:
+        authority = self.invite.authority
+        with open_journal(out, self.site, authority, self.fingerprint, resend=resend) as journal:
+            yield Session(
+                self.site, journal, lambda outcome: self._finish(outcome, journal, out), resend
+            )
+
+    def connect(self, out: Path, *, resend: bool, wait: float | None) -> None:
+        from fedmtl_client.connection import take_part
+
+        patience = self.invite.study.schedule.collect_seconds if wait is None else wait
+        with self.session(out, resend=resend) as session:
+            asyncio.run(take_part(self.invite, session, patience))
+
+    def _finish(self, outcome: Outcome, journal: Journal, out: Path) -> None:
+        site = self.site
+        fit = site.finish(outcome)
+        model = Model(
+            site=site.name,
+            link=fit.link,
+            threshold=fit.threshold,
+            equation=Equation.of(fit, site.study.encoding),
+            study=site.study,
+            aliases=self.aliases,
+        )
+        model.save(out)
+        assessment = site.assess(outcome)
+        self.result = SiteResult(
+            model=model,
+            fit=fit,
+            assessment=assessment,
+            gain=assessment and Gain.of(fit, assessment),
+            notes=self.notes + site.caveats(outcome),
+            leaves=tuple(what_leaves(site)),
+            stays=tuple(what_stays(site)),
+            sent=journal.sent,
+        )
+        for caveat in site.caveats(outcome):
+            log.warning("%s", caveat)
+        write_site_report(self.result, out)
+
+
+def join(
+    invite: str | PathLike[str],
+    data: Source,
+    out: str | PathLike[str],
+    *,
+    policy: Policy | None = None,
+    aliases: Aliases = NO_ALIASES,
+    resend: bool = False,
+    wait: float | None = None,
+) -> Model:
+    """Take part in a live study, as `fedmtl join` does, and return this site's model.
+
+    `data` is a data frame or a table's path. `out` receives the model, the report and the record
+    of all that was sent. `wait` is how many seconds the coordinator may be out of reach.
+    """
+    participant = Participant.prepare(read_invite(Path(invite)), data, policy or Policy(), aliases)
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        participant.connect(Path(out), resend=resend, wait=wait)
+    else:
+        # A notebook's thread already runs an event loop, and a thread can run only one.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(participant.connect, Path(out), resend=resend, wait=wait).result()
+    return load_model(out)

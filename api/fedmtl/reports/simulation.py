@@ -1,0 +1,2 @@
+def write_simulation_report(result, comparison, model, folder):
+    pass
