@@ -121,14 +121,9 @@ def _check_choice(method: str, **arguments: object) -> None:
         raise FedmtlError(f'{given[0]} belongs to the published algorithm; add method="paper"')
     if "lam" in given and "graph" not in given:
         raise FedmtlError("lam is the strength of a graph; give the graph too, or leave lam out")
-    for first, second in (
-        ("graph", "iterations"),
-        ("truth", "graph"),
-        ("truth", "iterations"),
-        ("truth", "threshold"),
-    ):
-        if first in given and second in given:
-            raise FedmtlError(f"{first} sets the weights, so {second} has no part; leave one out")
+    for source, allowed in ("truth", ()), ("graph", ("lam", "threshold")):
+        if source in given and (idle := sorted(set(given) - {source, *allowed})):
+            raise FedmtlError(f"{source} sets the weights, so {idle[0]} has no part; leave one out")
 
 
 def _variances(values: ArrayLike, sites: int, width: int) -> Array:

@@ -140,7 +140,7 @@ def _analytic_covariance(view: View, fitted: Quadratic) -> Array:
 
 
 def _bootstrap_covariance(view: View, estimate: Array, options: PaperOptions) -> Array:
-    """The mean of δδᵀ, where δ is the change in the estimate when rows are drawn with replacement."""
+    """The mean of δδᵀ, with δ the change in the estimate on rows drawn with replacement."""
     rows = gather(view.rows)
     weight = np.ones(len(rows)) if rows.weight is None else rows.weight
     # Sorted, the same rows get the same draws in whatever order they came.

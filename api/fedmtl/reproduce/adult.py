@@ -124,7 +124,7 @@ def _study_scores(train: Table, test: Table) -> Scores:
 
 
 def _codes(column: NDArray[np.str_], levels: tuple[str, ...]) -> Array:
-    return (column[:, None] == np.array(levels)).argmax(axis=1).astype(np.float64)
+    return np.asarray((column[:, None] == np.array(levels)).argmax(axis=1), dtype=np.float64)
 
 
 def _labels(table: Table) -> Array:

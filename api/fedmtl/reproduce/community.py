@@ -55,7 +55,7 @@ def run(out: Path, data: Path | None) -> str:
 
 def _draw(weights: dict[str, Array], curve: Array, errors: dict[str, float]) -> Figure:
     figure = Figure(figsize=(12, 8), layout="constrained")
-    top, bottom = figure.subfigures(2)
+    top, bottom = figure.subfigures(2, squeeze=False)[:, 0]
     top.suptitle("(a) Mixing weights, averaged over the trials")
     for (method, matrix), axes in zip(weights.items(), top.subplots(1, len(weights)), strict=True):
         image = axes.imshow(matrix, cmap="Blues", vmin=0, vmax=1.2 / min(SIZES))

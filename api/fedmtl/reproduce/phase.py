@@ -90,7 +90,7 @@ def _gain(means: dict[str, Array], method: str) -> Array:
 
 
 def _draw(errors: Sequence[dict[str, Array]]) -> Figure:
-    figure = Figure(figsize=(13, 8), layout="constrained")
+    figure = Figure(figsize=(13, 8.5), layout="constrained")
     colours = CenteredNorm(halfrange=max(_gain(means, "default").max() for means in errors))
     for method, row in zip(DRAWN, figure.subplots(len(DRAWN), len(PANELS)), strict=True):
         for panel, means, axes in zip(PANELS, errors, row, strict=True):

@@ -14,10 +14,10 @@ from fedmtl_common.methods.base import MethodOptions
 
 class PaperOptions(MethodOptions):
     name: Literal["fusion-paper"] = "fusion-paper"
-    units: Literal["study", "standardised"] = Field(
-        default="study",
-        description="The units in which estimates are compared. study: the columns' own, as "
-        "published. standardised: no column's unit or origin changes the result.",
+    units: Literal["standardised", "study"] = Field(
+        default="standardised",
+        description="The units in which estimates are compared. standardised: no column's unit "
+        "or origin changes the result. study: the columns' own, as in the paper's Table 1.",
     )
     variance: Literal["analytic", "bootstrap"] = Field(
         default="analytic", description="How each site finds the variance of its estimate."
@@ -83,7 +83,7 @@ class Estimate:
     coefficients: Array
     """On the site's own scale, `moments.scale`."""
     variance: float
-    """The estimate's expected squared error, in the study's units or on that scale (`units`)."""
+    """The estimate's expected squared error: on that scale, or in the study's units (`units`)."""
 
 
 @dataclass(frozen=True)

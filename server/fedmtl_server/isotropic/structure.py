@@ -100,15 +100,20 @@ def _likeliest(squares: Array, counts: Array, noise: Array) -> float:
     """The τ ≥ 0 that minimises Σ_k counts_k·log(τ + noise_k) + squares_k / (τ + noise_k).
 
     There can be several minima when the noise differs, so a grid is narrowed round the least.
+    The result is averaged with τ = 0, by their likelihoods and half of τ's Occam factor, because
+    chance alone puts the minimum above 0 half of the time.
     """
     least = noise.min()
     low, high = 0.0, np.log1p((squares / np.maximum(counts, 1e-6)).max() / least)
     for _ in range(4):
         grid = low + (high - low) * _GRID
         totals = least * np.expm1(grid)[:, None] + noise
-        best = int((np.log(totals) @ counts + (1 / totals) @ squares).argmin())
+        costs = np.log(totals) @ counts + (1 / totals) @ squares
+        best = int(costs.argmin())
         low, high = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
-    return float(least * np.expm1(grid[best]))
+    loss_at_zero = max(np.log(noise) @ counts + squares @ (1 / noise) - costs[best], 0) / 2
+    odds_of_zero = np.exp(-loss_at_zero) * (counts.sum() / 2) ** 0.25
+    return float(least * np.expm1(grid[best]) / (1 + odds_of_zero))
 
 
 def _rank(squares: Array, rows: int, width: int, least: float) -> int:

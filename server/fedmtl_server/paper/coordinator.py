@@ -107,7 +107,7 @@ def start(study: Study, uploads: Mapping[str, Estimate], graph: Graph | None) ->
 def _place(study: Study, upload: Estimate, scale: Scale) -> tuple[Array, Array, float]:
     """On `scale`: a site's estimate, its mean design row, and how much its variance grows.
 
-    One variance cannot be converted exactly, so the error is taken as isotropic on the site's scale.
+    One variance cannot be converted exactly: the error is taken as isotropic on the site's scale.
     """
     moments = upload.moments
     conversion = study.encoding.conversion(scale, moments.scale)

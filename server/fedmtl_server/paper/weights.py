@@ -53,9 +53,12 @@ class Spectrum:
         return kept, slope
 
     def mixing(self, iterations: int) -> Mixing:
+        sites = len(self.deviations)
+        if not iterations:
+            return Mixing(np.ones(sites), np.zeros((sites, 0)), np.zeros((0, sites)))
         kept, _ = self.shrinkage(iterations)
         left = self.deviations[:, None] * self.vectors * kept
-        return Mixing(np.zeros(len(left)), left, self.vectors.T / self.deviations)
+        return Mixing(np.zeros(sites), left, self.vectors.T / self.deviations)
 
     def own_share(self, iterations: int) -> Array:
         """Each site's part of the divergence of B ↦ fused B, over d. With r = len(s), it is
