@@ -1,4 +1,4 @@
-"""Is a federated study worth it? Each site's held-out error alone, with one model, and with fedmtl."""
+"""Is a study worth it? Each site's held-out error alone, with one model, and with fedmtl."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -56,7 +56,8 @@ class Comparison:
             f"{'site':<{width}} {'rows':>9} {'alone':>10} {'one model':>10} {'fedmtl':>10}",
         ]
         lines += [
-            f"{s.site:<{width}} {s.rows:>9,} {s.alone:>#10.4g} {s.shared:>#10.4g} {s.fedmtl:>#10.4g}"
+            f"{s.site:<{width}} {s.rows:>9,} "
+            f"{s.alone:>#10.4g} {s.shared:>#10.4g} {s.fedmtl:>#10.4g}"
             for s in listed
         ]
         return "\n".join(lines)

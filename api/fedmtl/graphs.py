@@ -22,7 +22,7 @@ def study_graph(study: Study, folder: Path, sites: Iterable[str]) -> Graph | Non
     names = {match_key(site): site for site in sites}
     if unknown := {name for pair in edges for name in pair if match_key(name) not in names}:
         raise FedmtlError(
-            f"{path} names {listing(unknown)}, and the study's sites are {listing(names.values())}; "
+            f"{path} names {listing(unknown)}, and the sites are {listing(names.values())}; "
             "correct or remove those edges"
         )
     return {(names[match_key(a)], names[match_key(b)]): weight for (a, b), weight in edges.items()}

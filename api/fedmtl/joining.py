@@ -84,7 +84,7 @@ class Participant:
             model=model,
             fit=fit,
             assessment=assessment,
-            gain=assessment and Gain.of(fit, assessment),
+            gain=Gain.of(fit, assessment) if assessment else None,
             notes=self.notes + site.caveats(outcome),
             leaves=tuple(what_leaves(site)),
             stays=tuple(what_stays(site)),

@@ -53,7 +53,7 @@ def verdict(gain: Gain | None) -> str:
     saved = gain.alone - gain.joined
     figures = f"{gain.alone:.4g} alone to {gain.joined:.4g} with the study"
     if abs(saved) < 0.005 * gain.alone or gain.alone == 0:
-        return f"Joining made almost no difference: the cross-validated {gain.measure} went from {figures}."
+        return f"Joining changed little: the cross-validated {gain.measure} went from {figures}."
     hedge = "" if abs(saved) > 2 * gain.standard_error else ", though that is within chance"
     opening, verb = ("Joining helped", "fell") if saved > 0 else ("Joining did not help", "rose")
     return (

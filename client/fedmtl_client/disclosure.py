@@ -24,9 +24,10 @@ def what_leaves(site: Site) -> list[str]:
         "(for a level or a missing value, the mean is the share of rows that have it)."
     ]
     if isinstance(contribution, Summary):
+        directions = count(len(contribution.estimate), "direction")
         lines.append(
-            f"It also holds the model's estimate along {count(len(contribution.estimate), 'direction')}, "
-            "those directions, the variance along each, and the residual variance. Together these "
+            f"It also holds the model's estimate along {directions}, those directions, the "
+            "variance along each, and the residual variance. Together these "
             "show how the terms vary with each other and with the target."
         )
     elif isinstance(contribution, Estimate):

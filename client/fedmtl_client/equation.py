@@ -65,7 +65,7 @@ class Equation(Settings):
         return cls.parse(content, "the fit is not usable")
 
     def variance(self, centred: Array) -> Array:
-        """Of the linear predictor, for rows of terms less their averages (but for the intercept)."""
+        """Of the linear predictor, for rows of a 1 and then each term less its average."""
         spread: Array = np.einsum("ij,ij->i", centred @ np.array(self.covariance), centred)
         return np.maximum(spread, 0)
 

@@ -114,7 +114,7 @@ class Journal:
         return saved
 
     def record(self, number: int, message: Upward) -> bytes:
-        """Write down a message for round `number`, and return the bytes that are then to be sent."""
+        """Write down a message for round `number`, and return the bytes to be sent."""
         content = to_bytes(Envelope(self._site.study.digest, number, message))
         if isinstance(message, Contribution) and not self.stage:
             write_whole(self._upload, content)

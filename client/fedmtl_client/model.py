@@ -91,7 +91,7 @@ class Model(Settings):
             )
 
     def linear_predictor(self, values: Array, chosen: Indices | int = 0) -> Array:
-        """Of encoded rows. `chosen` is each row's equation: 0, or 1 + its site's place in `sites`."""
+        """Of encoded rows. `chosen` is each row's equation: 0, or its place in `sites` from 1."""
         terms, coefficients, averages = self._tables
         matrix = self.study.encoding.expand(values, terms)
         holes = np.isnan(matrix)

@@ -10,6 +10,7 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 from google.protobuf.message import DecodeError
+from pydantic.alias_generators import to_snake
 
 from fedmtl_common.arrays import Array, require
 from fedmtl_common.errors import ProtocolError
@@ -17,30 +18,27 @@ from fedmtl_common.messages import PROTOCOL_VERSION, Downward, Envelope, Upward
 from fedmtl_proto import fedmtl_pb2 as pb
 
 _FLOAT = np.dtype("<f8")
-_CLASSES = {kind.__name__: kind for kind in get_args(Upward | Downward)}
-_KINDS = {
-    field.name: _CLASSES[field.message_type.name]
-    for field in pb.Envelope.DESCRIPTOR.oneofs_by_name["message"].fields
-}
-_FIELDS = {kind: name for name, kind in _KINDS.items()}
+_FIELDS = {kind: to_snake(kind.__name__) for kind in get_args(Upward | Downward)}
+_KINDS = {name: kind for kind, name in _FIELDS.items()}
 
 Convert = Callable[[Any], Any]
 
 
-class VersionError(ProtocolError):
-    pass
-
-
-def to_wire(envelope: Envelope) -> pb.Envelope:
-    kind = type(envelope.message)
+def to_bytes(envelope: Envelope) -> bytes:
+    kind: Any = type(envelope.message)
     body = {_FIELDS[kind]: _converters(kind)[0](envelope.message)}
-    return pb.Envelope(version=PROTOCOL_VERSION, study=envelope.study, round=envelope.round, **body)
+    wire = pb.Envelope(version=PROTOCOL_VERSION, study=envelope.study, round=envelope.round, **body)
+    return wire.SerializeToString(deterministic=True)
 
 
-def from_wire(wire: pb.Envelope, sender: str, receiver: str) -> Envelope:
+def from_bytes(content: bytes, sender: str, receiver: str) -> Envelope:
     """`sender` and `receiver` are for saying which of them must upgrade."""
+    try:
+        wire = pb.Envelope.FromString(content)
+    except DecodeError:
+        raise ProtocolError("the message is damaged") from None
     if wire.version != PROTOCOL_VERSION:
-        raise VersionError(
+        raise ProtocolError(
             f"{sender} speaks version {wire.version} of the protocol and {receiver} version "
             f"{PROTOCOL_VERSION}; upgrade fedmtl at "
             f"{sender if wire.version < PROTOCOL_VERSION else receiver}"
@@ -49,17 +47,6 @@ def from_wire(wire: pb.Envelope, sender: str, receiver: str) -> Envelope:
     if name is None:
         raise ProtocolError("the message is of no known kind")
     return Envelope(wire.study, wire.round, _converters(_KINDS[name])[1](getattr(wire, name)))
-
-
-def to_bytes(envelope: Envelope) -> bytes:
-    return to_wire(envelope).SerializeToString(deterministic=True)
-
-
-def from_bytes(content: bytes, sender: str, receiver: str) -> Envelope:
-    try:
-        return from_wire(pb.Envelope.FromString(content), sender, receiver)
-    except DecodeError:
-        raise ProtocolError("the message is damaged") from None
 
 
 def content_hash(message: Upward) -> bytes:

@@ -24,4 +24,5 @@ def adjacency(graph: Graph, sites: Sequence[str]) -> Array:
 def laplacian(similarities: Array) -> Array:
     """The Laplacian (K, K) of (Γ + Γᵀ)/2."""
     symmetric = (similarities + similarities.T) / 2
-    return np.diag(symmetric.sum(axis=1)) - symmetric
+    result: Array = np.diag(symmetric.sum(axis=1)) - symmetric
+    return result

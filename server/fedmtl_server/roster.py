@@ -101,7 +101,7 @@ def revoke_sites(folder: StudyFolder, names: Sequence[str]) -> None:
         roster = read_roster(folder)
         if unknown := set(names) - roster.members.keys() - set(roster.revoked):
             raise FedmtlError(
-                f"there is no invite for {listing(unknown)}; the sites are {listing(roster.members)}"
+                f"{listing(unknown)} had no invite; the sites are {listing(roster.members)}"
             )
         members = {name: member for name, member in roster.members.items() if name not in names}
         revoked = tuple(sorted({*roster.revoked, *names}))

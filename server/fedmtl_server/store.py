@@ -45,7 +45,7 @@ class Checkpoint(Settings):
 
 
 @cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
+def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
@@ -76,7 +76,7 @@ class Store:
                 write_whole(self._upload(event.site), to_bytes(envelope), secret=True)
 
     def save_state(self, state: State, traffic: dict[str, Traffic]) -> None:
-        kind = type(state.method)
+        kind: Any = type(state.method)
         checkpoint = Checkpoint(
             study=self.study.digest.hex(),
             round=state.round,

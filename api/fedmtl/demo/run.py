@@ -37,8 +37,9 @@ def run_demo(out: Path, method: str) -> Comparison:
         address = Address("127.0.0.1", free_port())
         invite_sites(folder, list(CLINICS), address)
         log.info(
-            "Starting a coordinator at %s and %d site processes, with mutual TLS and the method %s.",
-            *(address, len(CLINICS), method),
+            "Running %s with a coordinator and %d site processes, over mutual TLS.",
+            method,
+            len(CLINICS),
         )
         models = {name: out / "sites" / name for name in CLINICS}
         commands: dict[str, list[object]] = {"coordinator": ["serve", folder.path]}
