@@ -172,7 +172,7 @@ class Shrinkage:
 
     def check(self, size: int) -> None:
         require_numbers("the penalty's mean", self.mean, size)
-        require(self.factor.size <= size * size, "the penalty has too many directions")
+        require(self.factor.size <= (size + 1) * size, "the penalty has too many directions")
         require_numbers("the penalty's factor", self.factor, self.factor.size // size, size)
         require_numbers("the penalty's ridge", self.ridge, least=1e-100)
 

@@ -1,0 +1,50 @@
+"""A fit under a Gaussian penalty by the local solvers, and its cross-validation."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fedmtl_client.assess import Folds
+from fedmtl_client.likelihood import Gaussian
+from fedmtl_client.mocha.direct import NewtonSolver
+from fedmtl_client.mocha.losses import SmoothLoss
+from fedmtl_client.mocha.problem import Problem
+from fedmtl_common.arrays import Array
+
+_PASSES = 1_000
+
+
+def fit(problem: Problem, total: float, prior: Gaussian, accuracy: float) -> Array:
+    """Minimise total·f(w) + the prior's penalty, whose root must be square."""
+    whitened, centre = _whiten(problem, prior)
+    return prior.root @ _solve(whitened, centre, total, accuracy)
+
+
+def cross_validate(problem: Problem, total: float, prior: Gaussian, folds: Folds) -> float:
+    """The mean loss of each fold's rows under that fit to the other rows."""
+    whitened, centre = _whiten(problem, prior)
+    predictor = np.zeros(len(folds))
+    for fold in range(folds.max() + 1):
+        held = folds == fold
+        others = replace(whitened, shares=np.where(held, 0, problem.shares))
+        predictor[held] = whitened.design[held] @ _solve(others, centre, total, 1e-4)
+    shares = np.where(folds >= 0, problem.shares, 0)
+    return float(shares @ problem.loss.value(predictor, problem.target) / shares.sum())
+
+
+def _whiten(problem: Problem, prior: Gaussian) -> tuple[Problem, Array]:
+    """With w = root·u the penalty is ‖u − centre‖²/2, which makes it a local problem in u."""
+    centre = np.asarray(np.linalg.solve(prior.root, prior.mean), dtype=np.float64)
+    return replace(problem, design=problem.design @ prior.root), centre
+
+
+def _solve(problem: Problem, centre: Array, total: float, accuracy: float) -> Array:
+    if isinstance(problem.loss, SmoothLoss):
+        newton = NewtonSolver(problem, problem.loss, centre)
+        newton.solve(centre, total, _PASSES, accuracy)
+        return newton.model
+    from fedmtl_client.mocha.coordinate import CoordinateSolver
+
+    ascent = CoordinateSolver(problem, seed=0, accelerated=True)
+    ascent.solve(centre, total, _PASSES, accuracy)
+    return ascent.model

@@ -1,0 +1,44 @@
+"""The coordinator's half of MOCHA."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from fedmtl_common.arrays import require_numbers
+from fedmtl_common.encoding import Scale
+from fedmtl_common.methods.mocha import Enrolment, MochaOptions, Setup
+from fedmtl_common.study import Study
+from fedmtl_server.graph import Graph
+from fedmtl_server.mocha.federation import Federation
+from fedmtl_server.mocha.result import Result
+from fedmtl_server.mocha.run import Run
+
+__all__ = ["STATES", "Federation", "Result", "Run", "check", "start"]
+
+STATES = (Run, Result)
+
+# Sites differ more in their level than in any one effect. So where their deviations are learned,
+# the features are scaled down by this factor, which makes a deviating intercept that much cheaper.
+_DAMPING = 4.0
+
+
+def check(study: Study, upload: Enrolment) -> None:
+    require_numbers("the sum of the weights", upload.weight, least=1e-100)
+
+
+def start(study: Study, uploads: Mapping[str, Enrolment], graph: Graph | None) -> Run:
+    options = study.method
+    assert isinstance(options, MochaOptions)
+    pooled = study.encoding.pool([upload.moments for upload in uploads.values()])
+    damping = _DAMPING if options.relationship == "deviations" else 1.0
+    scale = Scale(pooled.scale.centre, np.append(1, damping * pooled.scale.spread[1:]))
+    setup = Setup(scale, 0.0, 1.0)
+    if not study.target.binary:
+        setup = Setup(scale, float(pooled.target_mean), float(pooled.target_variance**0.5) or 1.0)
+    sizes = np.array([upload.weight for upload in uploads.values()])
+    loss = options.loss_for(study.target)
+    federation = Federation(
+        options, loss, setup, tuple(uploads), sizes, float(sizes.mean()), damping
+    )
+    # The ridge on the mean model is as weak as one row.
+    return Run.start(federation, graph, mean_ridge=len(uploads) / pooled.rows / damping**2)
