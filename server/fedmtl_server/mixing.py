@@ -41,7 +41,7 @@ def floored(variances: Array, estimates: Array) -> Array:
 
     A site with a perfect fit reports 0, and every formula here divides by the variance.
     """
-    sizes = (estimates**2).sum(axis=1) + variances
-    typical = np.median(sizes[sizes > 0]) if sizes.any() else 1
-    raised: Array = np.maximum(variances, 1e-24 * (sizes + typical))
+    sizes = (estimates**2).sum(axis=1)
+    least = sizes[sizes > 0].min() if sizes.any() else 1
+    raised: Array = np.maximum(variances, 1e-24 * np.maximum(sizes, least))
     return raised

@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import minimize_scalar
 from scipy.stats import multivariate_normal
 
-from fedmtl._fuse import fuse
+from fedmtl import fuse
 from fedmtl.reproduce.simulation import Trial, central, community, error_table
 from fedmtl_common.errors import FedmtlError
 from fedmtl_server.isotropic.structure import fit_structure
@@ -119,6 +119,22 @@ def test_a_site_without_error_keeps_its_estimate(method, seed):
 def test_identical_exact_estimates_stay(method, value):
     estimates = np.full((5, 3), value)
     np.testing.assert_allclose(fuse(estimates, np.zeros(5), method).estimates, estimates)
+
+
+@pytest.mark.parametrize("method", ["bayes", "paper"])
+def test_sites_that_know_nothing_leave_a_precise_one_alone(method):
+    estimates = np.random.default_rng(0).normal(size=(5, 3))
+    fused = fuse(estimates, [1e-8, 1e40, 1e40, 1e40, 1e40], method).estimates
+    np.testing.assert_allclose(fused[0], estimates[0], atol=1e-4)
+
+
+def test_repeated_exact_estimates_stay_among_noisy_ones():
+    random = np.random.default_rng(0)
+    for _ in range(60):
+        estimates = random.normal(size=(3, 6))[random.integers(3, size=12)]
+        exact = random.uniform(size=12) < 0.7
+        fused = fuse(estimates, np.where(exact, 0, 10 ** random.uniform(-3, 1, 12))).estimates
+        np.testing.assert_allclose(fused[exact], estimates[exact], atol=1e-6)
 
 
 def test_covariances_let_a_site_borrow_only_what_it_lacks():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from fedmtl._fuse import fuse
+from fedmtl import fuse
 from fedmtl.reproduce.simulation import Trial, central
 from fedmtl_server.paper.weights import Spectrum
 from tests.paper.studies import algorithm_1

@@ -10,8 +10,10 @@ from fedmtl.local import run_study
 from fedmtl_client.paper import PaperSite
 from fedmtl_client.policy import UNGUARDED, Policy
 from fedmtl_client.rows import Batch
+from fedmtl_common.columns import Feature
 from fedmtl_common.errors import ProtocolError
 from fedmtl_common.methods.paper import in_study_units
+from fedmtl_common.study import Study
 from fedmtl_server import paper
 from tests.paper.studies import algorithm_1, make_study, make_tables, with_intercept
 
@@ -154,6 +156,26 @@ def test_a_site_that_shares_nothing_gets_a_model(rows):
         in_study_units(fit.coefficients, fit.scale)[1:4], [1, -2, 0.5], atol=0.5
     )
     assert (result.assess("site 7") is None) == (rows == 1)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rare_levels_holes_and_tiny_sites_all_get_sound_models(seed):
+    random = np.random.default_rng(seed)
+    plain = make_study(2, variance=["analytic", "bootstrap"][seed % 2], resamples=20)
+    ward = Feature(name="x2", type="category", levels=tuple("abcd"))
+    study = Study(target=plain.target, features=(*plain.features, ward), method=plain.method)
+    tables = {}
+    for site, rows in enumerate([1, 5, 12, 15, 40, 60, 80, 200]):
+        levels = random.choice(4, rows, p=random.dirichlet([2, 1, 0.2, 0.02]))
+        values = np.column_stack([random.normal(size=(rows, 2)), levels])
+        target = 100 + values @ [1, -1, 0.5] + random.normal(size=rows)
+        values[random.uniform(size=values.shape) < random.choice([0, 0, 0.03, 0.3, 1], 3)] = np.nan
+        tables[f"site {site}"] = Batch(values, target)
+    result = run(study, tables, Policy())
+    for site, fitted in predictions(study, tables, Policy()).items():
+        assert np.sqrt(np.mean((fitted - tables[site].target) ** 2)) < 3
+        if assessment := result.assess(site):
+            assert np.isfinite(assessment.held_out_joined).all()
 
 
 def test_a_late_site_with_many_rows_follows_them_within_the_constraint():

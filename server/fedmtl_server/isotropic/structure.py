@@ -46,16 +46,16 @@ def fit_structure(
     variance = _own_variance(estimates, noise, groups, rows if low_rank else 0)
     precision = 1 / (variance + noise)
     whitened, _ = _whiten(estimates, precision, groups)
-    evidence = (width * np.log(precision).sum() - (whitened**2).sum()) / 2
-    # τ is fitted rather than integrated out; this is the Occam factor of one parameter.
-    evidence -= np.log1p(rows * width / 2) / 2
+    misfit = (whitened**2).sum()
     left, right, rank = np.zeros((sites, 0)), np.zeros((0, sites)), 0
     if low_rank:
         vectors, values, _ = np.linalg.svd(whitened, full_matrices=False)
-        kept, gains = _components(values**2, rows, width)
+        kept, costs = _components(values**2, rows, width)
         vectors, root = vectors[:, kept > 0], np.sqrt(precision)
         left, right = vectors * kept[kept > 0] / root[:, None], vectors.T * root
-        evidence, rank = evidence + gains.sum(), int(np.count_nonzero(gains))
+        misfit, rank = costs.sum(), int((costs < values**2).sum())
+    # τ is fitted rather than integrated out; the last term is the Occam factor of one parameter.
+    evidence = (width * np.log(precision).sum() - misfit - np.log1p(rows * width / 2)) / 2
     if groups is not None:
         average, totals = averaging(groups, precision)
         together = np.zeros(len(totals), dtype=np.int64) if len(totals) > 1 else None
@@ -124,17 +124,18 @@ def _rank(squares: Array, rows: int, width: int, least: float) -> int:
     ranks = np.arange(len(squares))
     levels = np.maximum(np.cumsum(squares[::-1])[::-1] / ((rows - ranks) * (width - ranks)), least)
     scaled = squares / levels[:, None]
-    _, gains = _components(scaled, rows, width)
-    evidence = (gains - scaled / 2).sum(axis=1) - rows * width * np.log(levels) / 2
-    return min(int(np.count_nonzero(gains[evidence.argmax()])), len(squares) - 1)
+    _, costs = _components(scaled, rows, width)
+    best = (costs.sum(axis=1) + rows * width * np.log(levels)).argmin()
+    return min(int((costs[best] < scaled[best]).sum()), len(squares) - 1)
 
 
 def _components(squares: Array, rows: int, width: int) -> tuple[Array, Array]:
-    """For squared singular values in unit noise: the share of each to keep, and its evidence.
+    """For squared singular values in unit noise: the share of each to keep, and its cost.
 
     With M the longer side, α the shorter over M, x = s²/M and ρ = √((x − 1 − α)² − 4α), the share
     ρ/x minimises the squared error (Gavish and Donoho). With z = (x − 1 − α + ρ)/2, a component
-    lowers the variational free energy by M·[z − log(1 + z) − α·log(1 + z/α)]/2 (Nakajima et al.).
+    adds M·[1 + α + α/z + log(1 + z) + α·log(1 + z/α)] to twice the variational free energy, or s²
+    if it is left as noise (Nakajima et al.). Its cost is the smaller.
     """
     longer = max(rows, width)
     aspect = min(rows, width) / longer
@@ -142,5 +143,5 @@ def _components(squares: Array, rows: int, width: int) -> tuple[Array, Array]:
     excess = np.maximum(squares / longer - 1 - aspect, edge)
     root = np.sqrt((excess - edge) * (excess + edge))
     signal = (excess + root) / 2
-    gains = longer * (signal - np.log1p(signal) - aspect * np.log1p(signal / aspect)) / 2
-    return root / (excess + 1 + aspect), np.maximum(gains, 0)
+    cost = 1 + np.log1p(signal) + aspect * (1 + 1 / signal + np.log1p(signal / aspect))
+    return root / (excess + 1 + aspect), np.minimum(longer * cost, squares)
