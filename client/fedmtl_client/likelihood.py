@@ -119,6 +119,12 @@ class Loss:
         kept = moments.rows * size <= _KEPT_CELLS
         return cls(list(blocks) if kept else blocks, moments.rows, binary, start)
 
+    def changed(self, change: Callable[[Block], Block], start: Array) -> "Loss":
+        """The loss of the changed blocks, which are kept in memory if these are."""
+        blocks = Replay(lambda: map(change, self.blocks))
+        kept = not isinstance(self.blocks, Replay)
+        return Loss(list(blocks) if kept else blocks, self.count, self.binary, start)
+
     @property
     def latest(self) -> Quadratic:
         """The most recent expansion, from which the next fit starts. Least squares has only one."""

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fedmtl_client.half import Fit
-from fedmtl_client.likelihood import Gaussian, Likelihood, Quadratic
+from fedmtl_client.likelihood import Gaussian, Likelihood, Loss, Quadratic
 from fedmtl_common.arrays import Array
 
 # The logarithms of the widths that are averaged over: dense near the prior's own, and reaching
@@ -18,6 +18,8 @@ _WIDTHS = np.exp(_LOG_WIDTHS)
 # A logistic loss is expanded again if the rows ask for a width this far, in logs, from the last.
 _WIDTH_SLACK = 0.5
 _MOST_EXPANSIONS = 8
+# Averaging over the widths moves further from the expansion than a step of this size does.
+_SETTLED = 1e-3
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Belief:
     noise_dof: float
 
 
-class _Ladder:
+class Ladder:
     """One group's posterior at each width.
 
     With R the prior's root, RᵀHR = U·diag(λ)·Uᵀ, c = UᵀRᵀ·score and ρ = s/σ², the coordinates
@@ -49,7 +51,8 @@ class _Ladder:
         strengths, pull = strengths * measured, loss.score @ root @ self.axes * measured
         ratios = _WIDTHS / belief.noise
         growth = 1 + ratios[:, None] * strengths
-        self.gains = ratios[:, None] / growth
+        self._remaining = 1 / growth
+        self.gains = ratios[:, None] * self._remaining
         self.means = self.gains * pull
         misfit = 2 * loss.loss - self.means @ pull
         if rows is None:
@@ -64,11 +67,34 @@ class _Ladder:
         self.shares, self.evidence = _normalise(_LOG_CELLS - cost / 2)
         self.mean = self.shares @ self.means
 
+    @property
+    def width(self) -> float:
+        """The geometric mean of s."""
+        return float(np.exp(self.shares @ _LOG_WIDTHS))
+
+    def variances(self, root: Array) -> Array:
+        """Of root @ w, relative to the width."""
+        return np.asarray((root @ self.axes) ** 2 @ (self.shares @ self._remaining))
+
     def root(self) -> Array:
         """Of the covariance of w: that within a width, then that between the widths."""
         within = np.sqrt((self.shares * self.noises) @ self.gains)
         between = (self.means - self.mean).T * np.sqrt(self.shares)
         return np.hstack([self.axes * within, self.axes @ between])
+
+
+def climb(loss: Loss, prior: Gaussian, belief: Belief) -> Ladder:
+    """The posterior under one of the belief's groups, given as `prior` on the scale of `loss`."""
+    if not loss.binary:
+        return Ladder(loss.latest.about(prior.mean), prior.root, belief, loss.count)
+    width = 1.0
+    for _ in range(_MOST_EXPANSIONS):
+        near = loss.near_mode(Gaussian(prior.mean, prior.root * np.sqrt(width)), _SETTLED)
+        ladder = Ladder(near.about(prior.mean), prior.root, belief, None)
+        previous, width = width, ladder.width
+        if abs(np.log(width / previous)) < _WIDTH_SLACK:
+            break
+    return ladder
 
 
 def _normalise(logs: Array) -> tuple[Array, float]:
@@ -84,7 +110,9 @@ class Posterior:
 
     def __init__(self, likelihood: Likelihood, belief: Belief) -> None:
         self._likelihood, self._belief = likelihood, belief
-        self._ladders = [self._climb(likelihood.convert(group)) for group in belief.groups]
+        self._ladders = [
+            climb(likelihood.loss, likelihood.convert(group), belief) for group in belief.groups
+        ]
         evidence = np.array([ladder.evidence for ladder in self._ladders])
         self._shares, _ = _normalise(np.log(belief.weights) + evidence)
         self._means = np.array(
@@ -94,19 +122,6 @@ class Posterior:
             ]
         )
         self.mean: Array = self._shares @ self._means
-
-    def _climb(self, prior: Gaussian) -> _Ladder:
-        loss = self._likelihood.loss
-        if not loss.binary:
-            return _Ladder(loss.latest.about(prior.mean), prior.root, self._belief, loss.count)
-        log_width = 0.0
-        for _ in range(_MOST_EXPANSIONS):
-            near = loss.near_mode(Gaussian(prior.mean, prior.root * np.exp(log_width / 2)))
-            ladder = _Ladder(near.about(prior.mean), prior.root, self._belief, None)
-            previous, log_width = log_width, float(ladder.shares @ _LOG_WIDTHS)
-            if abs(log_width - previous) < _WIDTH_SLACK:
-                break
-        return ladder
 
     @cached_property
     def covariance(self) -> Array:
@@ -118,6 +133,14 @@ class Posterior:
             root = group.root @ ladder.root()
             covariance += share * (root @ root.T)
         return covariance
+
+    def borrowed_shares(self) -> Array:
+        """For each coefficient, the share of its prior variance that the rows leave, from 0 to 1."""
+        shares = [
+            ladder.variances(group.root) / (group.root**2).sum(axis=1)
+            for group, ladder in zip(self._belief.groups, self._ladders, strict=True)
+        ]
+        return np.asarray(self._shares @ shares)
 
     def fit(self) -> Fit:
         loss, scale = self._likelihood.loss, self._likelihood.scale

@@ -119,7 +119,7 @@ class Summary(_message.Message):
     def __init__(self, moments: _Optional[_Union[Moments, _Mapping]] = ..., directions: _Optional[_Union[Array, _Mapping]] = ..., estimate: _Optional[_Union[Array, _Mapping]] = ..., variances: _Optional[_Union[Array, _Mapping]] = ..., residual_variance: _Optional[float] = ...) -> None: ...
 
 class Prior(_message.Message):
-    __slots__ = ("scale", "weights", "means", "covariance", "dof", "residual_variance", "residual_dof")
+    __slots__ = ("scale", "weights", "means", "covariance", "dof", "residual_variance", "residual_dof", "doubt")
     SCALE_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     MEANS_FIELD_NUMBER: _ClassVar[int]
@@ -127,6 +127,7 @@ class Prior(_message.Message):
     DOF_FIELD_NUMBER: _ClassVar[int]
     RESIDUAL_VARIANCE_FIELD_NUMBER: _ClassVar[int]
     RESIDUAL_DOF_FIELD_NUMBER: _ClassVar[int]
+    DOUBT_FIELD_NUMBER: _ClassVar[int]
     scale: Scale
     weights: Array
     means: Array
@@ -134,7 +135,8 @@ class Prior(_message.Message):
     dof: float
     residual_variance: float
     residual_dof: float
-    def __init__(self, scale: _Optional[_Union[Scale, _Mapping]] = ..., weights: _Optional[_Union[Array, _Mapping]] = ..., means: _Optional[_Union[Array, _Mapping]] = ..., covariance: _Optional[_Union[Array, _Mapping]] = ..., dof: _Optional[float] = ..., residual_variance: _Optional[float] = ..., residual_dof: _Optional[float] = ...) -> None: ...
+    doubt: float
+    def __init__(self, scale: _Optional[_Union[Scale, _Mapping]] = ..., weights: _Optional[_Union[Array, _Mapping]] = ..., means: _Optional[_Union[Array, _Mapping]] = ..., covariance: _Optional[_Union[Array, _Mapping]] = ..., dof: _Optional[float] = ..., residual_variance: _Optional[float] = ..., residual_dof: _Optional[float] = ..., doubt: _Optional[float] = ...) -> None: ...
 
 class Estimate(_message.Message):
     __slots__ = ("moments", "coefficients", "variance")

@@ -38,6 +38,11 @@ class Summary:
     residual_variance: float
     """On `moments.rows` − r degrees of freedom; 1 for two classes."""
 
+    @property
+    def total_weight(self) -> float:
+        """The sum of the rows' weights, each times p(1 − p) for two classes."""
+        return float(self.directions[:, 0] ** 2 @ (1 / self.variances))
+
 
 @dataclass(frozen=True)
 class Prior:
@@ -56,3 +61,5 @@ class Prior:
     """What is typical of the sites; 1 for two classes."""
     residual_dof: float
     """How many rows of the site's own that typical value is worth."""
+    doubt: float
+    """By what share the summaries of small two-class sites may understate the effects."""

@@ -6,21 +6,21 @@ from functools import cached_property
 
 import numpy as np
 
-from fedmtl_common.arrays import Mask, require, require_numbers
-from fedmtl_common.encoding import Encoding, Moments, Scale
+from fedmtl_common.arrays import LARGEST, require, require_numbers
+from fedmtl_common.encoding import Scale
 from fedmtl_common.findings import Findings, Link
 from fedmtl_common.methods.fusion import FusionOptions, Prior, Summary
-from fedmtl_common.study import MIN_QUORUM, Study
+from fedmtl_common.study import Study
 from fedmtl_server.fusion.measurements import Measurements
-from fedmtl_server.fusion.noise import Noise
-from fedmtl_server.fusion.odd import odd_moments
+from fedmtl_server.fusion.noise import Noise, pool_noise
 from fedmtl_server.fusion.population import Population
+from fedmtl_server.fusion.scale import common_scale, far_flung
 from fedmtl_server.graph import Graph
 
-# An exact fit is treated as leaving this share of the target's variance, to keep sums finite.
-_LEAST_NOISE = 1e-9
-# The log odds of a row are about as uncertain as a number with this variance.
-_LOGIT_UNIT = 4.0
+# Log odds have no variance to take as the unit; nearly all lie within ±5.
+_LOGIT_UNIT = 25.0
+# The share by which summaries understate the effects, as simulated at the very smallest sites.
+_MOST_DOUBT = 0.25
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Fused:
     origin: float
     """Taken off every intercept in `population`."""
     noise: Noise
+    doubt: float
     population: Population
 
     @cached_property
@@ -45,15 +46,18 @@ class Fused:
             mixture.weights,
             mixture.means,
             mixture.covariance,
-            self.population.dof,
+            self.population.deviations.dof,
             self.noise.typical,
             self.noise.dof,
+            self.doubt,
         )
 
     def findings(self) -> Findings:
         population = self.population
         origin = self.origin * (self.scale.used == 0)
         coefficients, errors = population.posterior
+        shared = population.hierarchy.effects[0]
+        bias = self.doubt * shared * (self.scale.used > 0)
         groups, factors = population.groups.centres.shape
         return Findings(
             description=(
@@ -66,8 +70,8 @@ class Fused:
             scale=self.scale,
             coefficients=coefficients + origin,
             errors=errors,
-            shared=population.hierarchy.effects[0] + origin,
-            shared_errors=population.shared_errors,
+            shared=shared + origin,
+            shared_errors=np.hypot(population.shared_errors, bias),
             variation=population.variation,
             groups=population.labels,
             affinity=population.mixing_weights(),
@@ -86,7 +90,7 @@ def check(study: Study, upload: Summary) -> None:
     require(1 <= rank <= min(size, upload.moments.rows), "the number of directions is impossible")
     require_numbers("the directions", upload.directions, rank, size)
     require_numbers("the estimate", upload.estimate, rank)
-    require_numbers("the variances", upload.variances, rank, least=1e-100)
+    require_numbers("the variances", upload.variances, rank, least=1 / LARGEST)
     require_numbers("the residual variance", upload.residual_variance, least=0)
     lengths = np.linalg.norm(upload.directions, axis=1)
     require(0.1 < lengths.min() and lengths.max() < 10, "a direction's length is impossible")
@@ -96,18 +100,15 @@ def start(study: Study, uploads: Mapping[str, Summary], graph: Graph | None) -> 
     assert isinstance(study.method, FusionOptions)
     encoding, binary, summaries = study.encoding, study.target.binary, list(uploads.values())
     moments = [summary.moments for summary in summaries]
-    odd = odd_moments(moments, encoding, binary=binary)
-    scale, pooled = _common_scale(moments, encoding, odd)
+    far = far_flung(moments, encoding, binary=binary)
+    scale, pooled = common_scale(moments, encoding, far)
     if binary:
-        origin, unit, noise, noises = 0.0, _LOGIT_UNIT, Noise(1, 1), np.ones(len(summaries))
+        origin, unit, doubt = 0.0, _LOGIT_UNIT, _doubt(summaries)
+        noise, noises = Noise(1.0, 1.0), np.ones(len(summaries))
     else:
-        origin, unit = pooled.target_mean, pooled.target_variance or 1e-12
-        # Row weights may be in any units, and the residual variance is in the same ones.
-        weight = np.median([1 / (s.variances.min() * s.moments.rows) for s in summaries])
-        noises = np.maximum([s.residual_variance for s in summaries], _LEAST_NOISE * unit * weight)
-        dofs = np.array([s.moments.rows - len(s.estimate) for s in summaries], dtype=float)
-        noise = Noise.pool(noises, dofs)
-        noises = noise.steady(noises, dofs)
+        # A constant target has no spread to go by.
+        origin, unit, doubt = float(pooled.target_mean), pooled.target_variance or 1e-12, 0.0
+        noise, noises = pool_noise(summaries, unit)
     designs, values = [], []
     for summary, variance in zip(summaries, noises, strict=True):
         design = summary.directions @ encoding.conversion(summary.moments.scale, scale)
@@ -115,17 +116,12 @@ def start(study: Study, uploads: Mapping[str, Summary], graph: Graph | None) -> 
         designs.append(design / errors[:, None])
         values.append((summary.estimate - origin * design[:, 0]) / errors)
     measurements = Measurements.stack(designs, values)
-    population = Population.fit(measurements, unit, odd, study.method.max_groups, intercept=True)
+    population = Population.fit(measurements, unit, far, study.method.max_groups, intercept=True)
     link: Link = "logit" if binary else "identity"
-    return Fused(tuple(uploads), link, scale, float(origin), noise, population)
+    return Fused(tuple(uploads), link, scale, origin, noise, doubt, population)
 
 
-def _common_scale(moments: list[Moments], encoding: Encoding, odd: Mask) -> tuple[Scale, Moments]:
-    """Standardise by the ordinary sites' rows, and by the odd ones' where only those vary."""
-    everyone = encoding.pool(moments)
-    if not odd.any() or (~odd).sum() < MIN_QUORUM:
-        return everyone.scale, everyone
-    ordinary = encoding.pool([part for part, out in zip(moments, odd, strict=True) if not out])
-    varies = ordinary.scale.spread > 0
-    centre = np.where(varies, ordinary.scale.centre, everyone.scale.centre)
-    return Scale(centre, np.where(varies, ordinary.scale.spread, everyone.scale.spread)), ordinary
+def _doubt(summaries: list[Summary]) -> float:
+    """A logistic summary's bias grows with the variance of its own fitted log odds."""
+    variance = sum(len(s.estimate) for s in summaries) / sum(s.total_weight for s in summaries)
+    return _MOST_DOUBT * variance / (1 + variance)

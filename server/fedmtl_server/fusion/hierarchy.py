@@ -21,7 +21,8 @@ MIN_SUPPORT = 4
 # Fitting stops at a step that promises to add less than this to the log evidence.
 SETTLED = 0.02
 _MOST_STEPS = 40
-EFFECT_DOF = 3.0
+# The shared effects follow a t distribution, so that a few may be much larger than the rest.
+_EFFECT_DOF = 10.0
 INNER = 3
 EDGE = 1.0
 
@@ -69,7 +70,7 @@ class Hierarchy:
         return precision, (information.shift - information.times(self.effects[0])) @ loadings.T
 
     def for_sites(self, sites: int) -> "Hierarchy":
-        """A model without factors, as the start of a fit to another set of sites."""
+        """The model as the start of a fit to another set of sites."""
         scores, covariances = _no_scores(sites)
         return replace(self, scores=scores, score_covariances=covariances)
 
@@ -84,7 +85,7 @@ def fit(measurements: Measurements, model: Hierarchy) -> tuple[Hierarchy, Inform
     for _ in range(_MOST_STEPS):
         model = replace(model, variances=variances)
         information = measurements.information(variances.values)
-        for _ in range(INNER if len(model.effects) > 1 else 1):
+        for _ in range(INNER if len(model.effects) > 1 else 2):
             model = _update_effects(_update_scores(model, information), information)
         model = _update_scores(model, information)
         variances, gain = variances.improve(*_variance_derivatives(model, information))
@@ -101,7 +102,7 @@ def add_factors(
     measurements: Measurements, model: Hierarchy, information: Information
 ) -> tuple[Hierarchy, Information]:
     """Add factors for as long as the residuals suggest some and the evidence agrees."""
-    shape = model.variances.values
+    shape = model.variances.values + (model.effects[1:] ** 2).sum(axis=0)
     while (proposal := _propose(model, information, shape)) is not None:
         candidate, candidate_information = fit(measurements, proposal)
         if candidate.evidence <= model.evidence:
@@ -121,14 +122,14 @@ def _propose(model: Hierarchy, information: Information, shape: Array) -> Hierar
     """
     sites, factors = len(model.scores), len(model.effects) - 1
     spreads = np.sqrt(model.variances.values)
-    strengths, axes = np.linalg.eigh(information.total(np.ones(sites)) * np.outer(spreads, spreads))
-    whiten = spreads[:, None] * axes / np.sqrt(strengths + 1)
-    left, singular, right = np.linalg.svd(
-        model.residuals(information) @ whiten, full_matrices=False
-    )
-    edge = (1 + np.sqrt((strengths / (strengths + 1)).sum() / sites)) ** 2
+    whiten = information.whitening(spreads, 1)
+    edge = (1 + np.sqrt(max(len(spreads) - (whiten**2).sum(), 0) / sites)) ** 2
+    whiten *= spreads[:, None]
+    left, singular, right = np.linalg.svd(model.residuals(information) @ whiten, False)
     room = min(MAX_FACTORS, sites // MIN_SUPPORT, len(spreads) - 1) - factors
-    chosen = np.flatnonzero((singular**2 > EDGE * edge) & _supported(left))[: max(room, 0)]
+    chosen = np.flatnonzero((singular**2 > max(EDGE * edge, 1.2)) & _supported(left))[
+        : max(room, 0)
+    ]
     if not chosen.size:
         return None
     loadings = np.sqrt(sites * (singular[chosen, None] ** 2 - 1)) * right[chosen] @ whiten.T
@@ -184,10 +185,25 @@ def _update_effects(model: Hierarchy, information: Information) -> Hierarchy:
     squares = effects**2 + covariances.diagonal(axis1=1, axis2=2)
     priors[1:] *= (squares / priors)[1:].mean(axis=1, keepdims=True)
     slopes = slice(int(model.variances.intercept), None)
-    if priors[0, slopes].size:
-        typical = 1 / (1 / priors[0, slopes]).mean()
-        priors[0, slopes] = (squares[0, slopes] + EFFECT_DOF * typical) / (1 + EFFECT_DOF)
+    if effects[0, slopes].size:
+        resolved = 1 - covariances[0].diagonal() / priors[0]
+        least = np.exp(model.variances.expected[-1])
+        priors[0, slopes] = _effect_prior(
+            effects[0, slopes], resolved[slopes], priors[0, slopes], least
+        )
     return replace(model, effects=effects, effect_variances=priors, effect_covariances=covariances)
+
+
+def _effect_prior(effects: Array, resolved: Array, variances: Array, least: float) -> Array:
+    """MacKay's update of the shared effects' prior variances, each drawn toward a typical one.
+
+    `resolved` is how far the sites have measured each, from 0 to 1. The typical variance has one
+    imagined effect of variance `least` behind it, so that it never reaches 0.
+    """
+    weights = 1 / ((resolved + _EFFECT_DOF) * variances)
+    weights /= weights.mean()
+    typical = (weights @ effects**2 + least) / (weights @ resolved + 1)
+    return np.asarray((effects**2 + _EFFECT_DOF * typical) / (resolved + _EFFECT_DOF))
 
 
 def _variance_derivatives(model: Hierarchy, information: Information) -> tuple[Array, Array]:

@@ -34,6 +34,12 @@ class Information:
         """Σ_k weights_k · precision_k"""
         return (weights @ self.precision.reshape(len(weights), -1)).reshape(self.precision[0].shape)
 
+    def whitening(self, spreads: Array, ridge: float) -> Array:
+        """(S·ΣP_k·S + ridge·I)^−½, with S = diag(spreads)."""
+        total = self.precision.sum(axis=0) * np.outer(spreads, spreads)
+        strengths, axes = np.linalg.eigh(total)
+        return np.asarray(axes / np.sqrt(np.maximum(strengths, 0) + ridge) @ axes.T)
+
     def traces(self, matrices: Array) -> Array:
         """(K, m) tr(precision_k · matrix) for m symmetric matrices."""
         cells = self.precision[0].size

@@ -1,37 +1,44 @@
 """The sites' residual variances, pooled so that a small site's is not taken at face value."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fedmtl_common.arrays import Array
+from fedmtl_common.methods.fusion import Summary
 
 # However alike the sites look, the typical value never counts for more rows than this.
-MOST_DOF = 30.0
+_MOST_DOF = 30.0
+# An exact fit is treated as leaving this share of the target's variance, to keep sums finite.
+_LEAST_SHARE = 1e-9
 
 
 @dataclass(frozen=True)
 class Noise:
-    """dof · typical / σ² is χ² with `dof` degrees of freedom."""
+    """Across the sites, dof · typical / σ² is χ² with `dof` degrees of freedom."""
 
     typical: float
     dof: float
 
-    @classmethod
-    def pool(cls, variances: Array, dofs: Array) -> "Noise":
-        """Match the mean and the spread of the logarithms, less what sampling explains.
 
-        The log of a variance on ν degrees of freedom is off by about −1/ν, with variance 2/ν.
-        """
-        dofs = np.maximum(dofs, 0.5)
-        logs, sampling = np.log(variances) + 1 / dofs, 2 / dofs + 2 / dofs**2
-        # One site with an exact fit must not decide the matter.
-        logs = np.clip(logs, np.median(logs) - 3, np.median(logs) + 3)
-        weights = 1 / (sampling + 0.1)
-        centre = np.average(logs, weights=weights)
-        squares = (logs - centre) ** 2 * len(logs) / (len(logs) - 1)
-        excess = max(np.average(squares - sampling, weights=weights**2), 0) + 2 / MOST_DOF
-        return cls(float(np.exp(centre)), float(2 / excess))
+def pool_noise(summaries: Sequence[Summary], target_variance: float) -> tuple[Noise, Array]:
+    """The distribution of σ², and each site's σ² in the light of it.
 
-    def steady(self, variances: Array, dofs: Array) -> Array:
-        return (dofs * variances + self.dof * self.typical) / (dofs + self.dof)
+    It matches the mean and the spread of the logarithms, less what sampling explains: the log of
+    a variance on ν degrees of freedom is low by about 1/ν, and has variance about 2/ν + 2/ν².
+    """
+    # Row weights may be in any units, and the residual variance is in the same ones.
+    weight = np.median([summary.total_weight / summary.moments.rows for summary in summaries])
+    least = _LEAST_SHARE * target_variance * weight
+    variances = np.maximum([summary.residual_variance for summary in summaries], least)
+    dofs = np.maximum([s.moments.rows - len(s.estimate) for s in summaries], 0.5)
+    logs, sampling = np.log(variances) + 1 / dofs, 2 / dofs + 2 / dofs**2
+    # One site with an exact fit, or in other units, must not decide the matter.
+    logs = np.clip(logs, np.median(logs) - 3, np.median(logs) + 3)
+    weights = 1 / (sampling + 0.1)
+    centre = np.average(logs, weights=weights)
+    squares = (logs - centre) ** 2 * len(logs) / (len(logs) - 1)
+    excess = max(np.average(squares - sampling, weights=weights**2), 0) + 2 / _MOST_DOF
+    noise = Noise(float(np.exp(centre)), float(2 / excess))
+    return noise, (dofs * variances + noise.dof * noise.typical) / (dofs + noise.dof)

@@ -6,12 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from fedmtl_common.arrays import Array, Indices, Mask
+from fedmtl_server.fusion.deviations import Deviations
 from fedmtl_server.fusion.groups import Groups, centre_precisions, find_groups
-from fedmtl_server.fusion.hierarchy import Hierarchy, add_factors
+from fedmtl_server.fusion.hierarchy import Hierarchy
 from fedmtl_server.fusion.measurements import Information, Measurements
 from fedmtl_server.fusion.odd import fit_without_odd
-
-INFLATE = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,7 @@ class Population:
     odd: Mask
     hierarchy: Hierarchy
     groups: Groups
+    deviations: Deviations
 
     @classmethod
     def fit(
@@ -40,10 +40,8 @@ class Population:
         """`unit` is the variance of the target, and `odd` the sites already known to be so."""
         start = Hierarchy.guess(len(measurements), measurements.size, unit, intercept=intercept)
         model, information, fitted, odd = fit_without_odd(measurements, start, odd)
-        part = measurements if fitted.all() else measurements[fitted]
-        model, information = add_factors(part, model, information)
         groups = find_groups(*model.score_likelihoods(information), max_groups)
-        return cls(measurements, fitted, odd, model, groups)
+        return cls(measurements, fitted, odd, model, groups, Deviations.of(model, information))
 
     def prior(self, site: int | None) -> Mixture:
         """For the site at this position, with its own part taken out; None for a newcomer."""
@@ -54,8 +52,8 @@ class Population:
             groups.centres,
             self._centre_precisions,
         )
-        if site is not None and self.fitted[site]:
-            row = int(self.fitted[:site].sum())
+        row = int(self.fitted[:site].sum()) if site is not None and self.fitted[site] else None
+        if row is not None:
             own = self._score_squares[row, :, None, None] * self._information.precision[row]
             covariances = np.linalg.inv(self._effect_precisions - own)
             effects = effects - model.scores[row, :, None] * (covariances @ self._residuals[row])
@@ -65,12 +63,9 @@ class Population:
             centres = centres - np.linalg.solve(totals, pulls)[:, :, 0]
         weights, loadings = sizes / sizes.sum(), effects[1:]
         within = groups.within + (weights[:, None, None] * np.linalg.inv(totals)).sum(axis=0)
-        covariance = covariances.sum(axis=0) + loadings.T @ within @ loadings + self._deviations
+        covariance = covariances.sum(axis=0) + loadings.T @ within @ loadings
+        covariance += self.deviations.covariance(row)
         return Mixture(weights, effects[0] + centres @ loadings, (covariance + covariance.T) / 2)
-
-    @property
-    def dof(self) -> float:
-        return DOF
 
     @cached_property
     def posterior(self) -> tuple[Array, Array]:
@@ -163,12 +158,3 @@ class Population:
     @cached_property
     def _centre_precisions(self) -> Array:
         return centre_precisions(self.groups.membership, self._score_precisions)
-
-    @cached_property
-    def _deviations(self) -> Array:
-        """D, raised from its most likely value toward its posterior mean."""
-        variances = self.hierarchy.variances
-        return np.diag(np.exp(variances.logs + INFLATE * variances.uncertainty.diagonal() / 2))
-
-
-DOF = 8.0

@@ -7,10 +7,10 @@ import numpy as np
 from fedmtl_common.arrays import Array
 
 # The log variances scatter about a common level, which is known only vaguely beforehand.
-TYPICAL_SHARE = 0.01
-LEVEL_VARIANCE = 4.0
-SCATTER, SCATTER_DOF = 1.5, 4.0
-INTERCEPT_EXCESS, INTERCEPT_SCATTER = 1.5, 4.0
+TYPICAL_SHARE = 0.004
+LEVEL_VARIANCE = 6.0
+SCATTER, SCATTER_DOF = 1.0, 2.0
+INTERCEPT_EXCESS, INTERCEPT_SCATTER = 2.0, 4.0
 
 
 @dataclass(frozen=True)
