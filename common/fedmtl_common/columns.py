@@ -14,16 +14,18 @@ MAX_LEVELS = 1_000
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1_000)]
 
 # What word processors and spreadsheets put in place of plain quotes and dashes, or add unseen.
-_TYPOGRAPHY = str.maketrans("‘’“”‐–—−", "''\"\"----", "\ufeff\u200b\u200e\u200f\u00ad")
+_TYPOGRAPHY = str.maketrans("‘’“”‐–—−", "''\"\"----", "\0\ufeff\u200b\u200e\u200f\u00ad")
 
 
 def match_key(text: str) -> str:
     """What two spellings of a name or level share: `3.0` and `3`, `Zürich ` and `zurich`."""
     plain = text.casefold()
-    if not plain.isascii():
+    if not (plain.isascii() and plain.isprintable()):
         letters = unicodedata.normalize("NFKD", plain).translate(_TYPOGRAPHY)
         plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
     key = " ".join(plain.replace("_", " ").split())
+    if key[:1].isalpha():
+        return key
     try:
         number = float(key)
     except ValueError:

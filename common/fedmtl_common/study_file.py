@@ -29,10 +29,9 @@ What it is predicted from: one entry for each column, matched by name. An entry 
   range = [0, 120]           a number outside it is refused"""
 _SCHEDULE = {
     "quorum": "How many sites must share for the study to finish; at least 3.",
-    "collect_seconds": "How long to wait for every invited site's first answer, and afterwards "
-    "for each to collect its model.",
+    "collect_seconds": "How long to wait for every invited site's upload.",
     "round_seconds": "How long to wait for the answers to one round.",
-    "lost_seconds": "How long to wait for a site that has stopped answering rounds.",
+    "lost_seconds": "How long to wait for a site that stops answering, or to collect its model.",
 }
 
 

@@ -1,6 +1,6 @@
 """Reading a table to predict for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,18 +24,17 @@ class Chunk:
     site_codes: Indices
     """(n,) indices into `site_names`; all 0 if no site column was asked for."""
     site_names: tuple[str, ...]
-    """The sites met so far. A row that names none has the site ``""``."""
+    """The sites met so far. A row that names none has the site with the empty name."""
 
 
 @dataclass
 class Cases:
-    """Every data row of a table, in order and in chunks. A bad value raises on reaching it."""
+    """Every data row of a table, in one or more chunks. A bad value raises on reaching it."""
 
     source: Source
     encoding: Encoding
     aliases: Aliases
     site_column: str | None
-    sites: Sequence[str]
     notes: tuple[str, ...] = ()
     """Filled in once the chunks have been read."""
 
@@ -47,17 +46,23 @@ class Cases:
         with open_sheet(self.source, wanted.score, self.aliases) as sheet:
             context = Context(self.aliases, Faults(sheet.name), sheet.mark)
             decoders = [decoder_for(feature, context, training=False) for feature in features]
-            sites = SiteDecoder(self.site_column or "site", context, self.sites, refuse=False)
-            placed = list(zip([*decoders, sites], wanted.locate(sheet, names), strict=False))
+            sites = SiteDecoder(self.site_column or "site", context, refuse=False)
+            positions = wanted.locate(sheet, names, context.faults)
+            placed = list(zip([*decoders, sites], positions, strict=False))
+            empty = True
             for block in surveyed_blocks(sheet, placed, context):
                 matrix = decode(block, placed)
                 context.faults.check()
+                empty = False
                 site_names = sites.names or ("",)
                 for start in range(0, len(block.rows), size):
                     part = matrix[:, start : start + size]
                     codes = part[-1] if self.site_column else np.zeros(part.shape[1])
                     yield Chunk(part[: len(names)].T.copy(), codes.astype(np.int64), site_names)
-            self.notes = (*sheet.skipped, *unlisted_cautions(decoders))
+            context.faults.check()
+            if empty:
+                yield Chunk(np.empty((0, len(names))), np.empty(0, np.int64), ("",))
+            self.notes = (*sheet.irregular, *unlisted_cautions(decoders))
 
 
 def read_cases(
@@ -66,7 +71,5 @@ def read_cases(
     *,
     aliases: Aliases = NO_ALIASES,
     site_column: str | None = None,
-    sites: Sequence[str] = (),
 ) -> Cases:
-    """A site that matches one of `sites`, as levels match, is given that spelling of its name."""
-    return Cases(source, encoding, aliases, site_column, sites)
+    return Cases(source, encoding, aliases, site_column)

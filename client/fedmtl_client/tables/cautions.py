@@ -5,17 +5,19 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fedmtl_client.tables.decoders import Decoder, LevelDecoder
-from fedmtl_client.tables.faults import counted
+from fedmtl_client.tables.faults import listed
 from fedmtl_common.arrays import Array
-from fedmtl_common.columns import Column
+from fedmtl_common.columns import Feature, Target
+from fedmtl_common.wording import count
 
 _SENTINELS = (0, -1, -7, -8, -9, -88, -99, -999, -9999, 88, 99, 888, 999, 9999, 99999)
 _MOST_ROWS = 20_000
 _FEWEST_DISTINCT = 5
+_ROWS_TO_TELL = 30
 
 
 def suspected_codes(values: Array) -> dict[int, float]:
-    """The share of a number column that is each usual code for "not recorded", far from all else."""
+    """The usual codes for "not recorded" that lie far from all other values, with their shares."""
     values = values[:: len(values) // _MOST_ROWS + 1]
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if len(distinct) < _FEWEST_DISTINCT:
@@ -33,19 +35,42 @@ def suspected_codes(values: Array) -> dict[int, float]:
     return found
 
 
-def column_cautions(column: Column, sample: Array, missing_share: float) -> Iterator[str]:
-    """About one feature or target, given some of its values."""
-    name = column.name
-    if missing_share > 0.5:
-        yield f"{name!r} is missing in {missing_share:.0%} of the rows."
-    if getattr(column, "type", None) != "number":
-        return
-    fix = 'declare it in the study (missing = ["CODE"]) or under [missing] in an aliases file'
-    for code, share in suspected_codes(sample).items():
-        yield (
-            f"{name!r} is {code} in {share:.1%} of the rows, far from its other values. If that "
-            f'means "not recorded", {fix.replace("CODE", str(code))}.'
-        )
+def column_cautions(
+    columns: Sequence[Feature | Target], samples: Array, missing_shares: Array
+) -> Iterator[str]:
+    """`samples` holds some of the values of each column."""
+    zeros = []
+    for column, sample, missing in zip(columns, samples, missing_shares, strict=True):
+        if missing > 0.5:
+            yield f"{column.name!r} is missing in {missing:.0%} of the rows."
+        if column.type != "number":
+            continue
+        for code, share in suspected_codes(sample).items():
+            yield f"{suspicion(column.name, code, share)} {_declare(code)}."
+        recorded = sample[~np.isnan(sample)]
+        if len(recorded) < _ROWS_TO_TELL:
+            continue
+        if isinstance(column, Target) and np.isin(recorded, (0, 1)).all():
+            yield (
+                f"The target {column.name!r} is only ever 0 or 1 here, and the study takes it as "
+                "a quantity. Ask the study lead whether every site records it in the same way."
+            )
+        elif not recorded.any():
+            zeros.append(column.name)
+    if zeros:
+        yield f'Always 0 here: {listed(zeros)}. If that means "not recorded", {_declare(0)}.'
+
+
+def suspicion(name: str, code: int, share: float) -> str:
+    """A sentence that ends with what to do."""
+    return (
+        f"{name!r} is {code} in {share:.1%} of its rows, far from its other values. "
+        'If that means "not recorded",'
+    )
+
+
+def _declare(code: int) -> str:
+    return f'put missing = ["{code}"] in the study, or list it under [missing] in an aliases file'
 
 
 def unlisted_cautions(decoders: Sequence[Decoder]) -> Iterator[str]:
@@ -54,5 +79,5 @@ def unlisted_cautions(decoders: Sequence[Decoder]) -> Iterator[str]:
             fate = f"read as {decoder.other!r}" if decoder.other else "predicted as average"
             yield (
                 f"{decoder.column.name!r} has a level that the study does not list in "
-                f"{counted(decoder.unlisted, 'row')}, {fate}."
+                f"{count(decoder.unlisted, 'row')}, {fate}."
             )

@@ -42,9 +42,11 @@ def as_cell(value: Any) -> Cell:
     """Any value from a workbook or a data frame."""
     if isinstance(value, str):
         return str(value)
-    if isinstance(value, float | np.floating):
+    if isinstance(value, float):
+        return float(value) if value == value else ""
+    if isinstance(value, np.floating):
         # By way of text, a float32 0.1 is still the level 0.1.
-        return float(str(value)) if value == value else ""
+        return as_cell(float(str(value)))
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     if isinstance(value, datetime.datetime):

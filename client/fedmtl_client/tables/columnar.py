@@ -36,7 +36,7 @@ class SeriesCells:
 
     def coded(self) -> Coded:
         series = self.series
-        if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Null):
+        if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary, pl.Duration):
             return ObjectCells(series.to_list()).coded()
         texts = series.cast(pl.String).fill_null("")
         distinct = texts.unique(maintain_order=True)
@@ -60,25 +60,31 @@ def _block(frame: pl.DataFrame, first: int) -> Block:
 
 def regular_block(text: str, delimiter: str, header: list[str], first: int) -> Block | None:
     """Whole lines of a text file, if each is simply one row of data; None if any needs care."""
-    data = text.encode()
-    if len(header) == 1 or delimiter == " " or (b'"' in data and f'{delimiter} "' in text):
+    if len(header) == 1 or delimiter == " " or ('"' in text and f'{delimiter} "' in text):
         return None
+    # A first line of the right width makes Polars refuse any line that is wider.
+    data = (delimiter * (len(header) - 1) + "\n" + text).encode()
     try:
-        frame = pl.read_csv(
-            # A first line of the right width makes Polars refuse any line that is wider.
-            (delimiter * (len(header) - 1) + "\n").encode() + data,
-            has_header=False,
-            separator=delimiter,
-            infer_schema=False,
-        )[1:]
+        frame = pl.read_csv(data, has_header=False, separator=delimiter, infer_schema=False)[1:]
     except pl.exceptions.PolarsError:
         return None
-    if frame.height != data.count(b"\n") + (not data.endswith(b"\n")):
+    octets = np.frombuffer(data, np.uint8)
+    if frame.height != np.count_nonzero(octets[:-1] == ord("\n")):
         return None
-    # Blank rows, repeated headers and footnotes all begin with two cells like these.
-    one, two = (frame.to_series(column).fill_null("").str.strip_chars() for column in (0, 1))
-    odd = frame.filter((two == "") | ((one == header[0].strip()) & (two == header[1].strip())))
-    rest = pl.all_horizontal(pl.nth(range(1, frame.width)).fill_null("").str.strip_chars() == "")
-    if odd.height and odd.select((rest | (pl.nth(1).str.strip_chars() != "")).any()).item():
-        return None
-    return _block(frame, first)
+    if frame.to_series(-1).has_nulls():
+        delimiters = np.count_nonzero(octets == ord(delimiter))
+        if delimiters < (frame.height + 1) * (frame.width - 1):
+            return None
+    return None if _has_other_rows(frame, header[0]) else _block(frame, first)
+
+
+def _has_other_rows(frame: pl.DataFrame, first_name: str) -> bool:
+    """Whether any row may be blank, or the header again."""
+    cells = pl.all().fill_null("").str.strip_chars()
+    first = frame.to_series(0).fill_null("").str.strip_chars()
+    if first_name and (first == first_name).any():
+        return True
+    unlabelled = first == ""
+    return unlabelled.any() and bool(
+        frame.filter(unlabelled).select(pl.all_horizontal(cells == "").any()).item()
+    )

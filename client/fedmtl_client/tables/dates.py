@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from fedmtl_client.tables.aliases import DateOrder
 
@@ -12,8 +13,9 @@ _ORDERS: tuple[DateOrder, ...] = ("day-first", "month-first")
 # Spreadsheets read a two-digit year as falling in 1930 to 2029.
 _FIRST_SHORT_YEAR = 30
 _MONTHS = (
-    "january february march april may june july august september october november december"
-).split()
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<gap>[-/., ]{1,2}|(?=[a-z]))"
@@ -23,6 +25,7 @@ _DATE = re.compile(
 )
 
 
+@lru_cache(maxsize=1 << 15)
 def date_readings(text: str) -> dict[DateOrder, float]:
     """The date that a text is under each order of day and month that can explain it.
 

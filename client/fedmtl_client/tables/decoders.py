@@ -18,7 +18,7 @@ from fedmtl_client.tables.spelling import (
     TRUTH,
     level_key,
     readings,
-    shown_mark,
+    shown_marks,
 )
 from fedmtl_common.arrays import Array, Indices
 from fedmtl_common.columns import Column, Feature, Target, match_key
@@ -49,7 +49,7 @@ class Context:
         marks = set()
         for decoder, cells in columns:
             if isinstance(decoder, NumberDecoder):
-                decoder.mark = shown_mark(cells.take(first).coded()[1], decoder.column.unit)
+                decoder.learn_mark(cells.take(first))
                 marks |= {decoder.mark} - {None}
         if marks:
             self.mark, self.mark_shown = marks.pop() if len(marks) == 1 else None, True
@@ -89,6 +89,8 @@ class NumberDecoder(Decoder):
     def __init__(self, column: Column, context: Context) -> None:
         super().__init__(column, context)
         self.mark = context.aliases.decimal
+        self._mixed = False
+        self._quantity = False
         self.low, self.high = column.range or (-LARGEST_VALUE, LARGEST_VALUE)
         numbers = (readings(code).get(".") for code in self.missing_codes)
         self._missing_numbers = [number for number in numbers if number is not None]
@@ -99,15 +101,23 @@ class NumberDecoder(Decoder):
         values = self.plain(cells)
         rest = np.flatnonzero(np.isnan(values))
         if rest.size:
-            values[rest] = self._decode_distinct(*cells.take(rest).coded(), rows[rest])
+            codes, distinct = cells.take(rest).coded()
+            self._mixed |= any(
+                mark != self.mark for mark in shown_marks(distinct, self.column.unit)
+            )
+            self._quantity |= bool(np.any(np.abs(values * (1 - values)) > 0))
+            values[rest] = self._decode_distinct(codes, distinct, rows[rest])
         return values
+
+    def learn_mark(self, cells: Cells) -> None:
+        self.mark = next(shown_marks(cells.coded()[1], self.column.unit), None)
 
     def plain(self, cells: Cells) -> Array:
         """The cells that are valid numbers just as they stand, and NaN for all others."""
         values = cells.numbers(self.mark or self.context.mark)
         fine = (values >= self.low) & (values <= self.high)
         if self.mark is None and not fine.all():
-            self.mark = shown_mark(cells.take(np.flatnonzero(~fine)).coded()[1], self.column.unit)
+            self.learn_mark(cells.take(np.flatnonzero(~fine)))
             if self.mark is not None:
                 return self.plain(cells)
         if self._missing_numbers:
@@ -121,7 +131,9 @@ class NumberDecoder(Decoder):
             key = cell = level_key(self._renamed[key])
         if key in MISSING_UNLESS_LEVEL or key in self.missing_codes:
             return np.nan
-        number = TRUTH[key] if key.isalpha() and key in TRUTH else self._number(cell)
+        # Only among zeros and ones does "yes" stand for a number.
+        truth = key.isalpha() and key in TRUTH and not self._quantity
+        number = TRUTH[key] if truth else self._number(cell)
         if isinstance(number, Problem) or self.low <= number <= self.high:
             return np.nan if number in self._missing_numbers else number
         return Problem(
@@ -136,7 +148,8 @@ class NumberDecoder(Decoder):
             return Problem(f"is not a number{unit}", f"correct it; {self._or_missing()}")
         if len(set(found.values())) == 1:
             return next(iter(found.values()))
-        if mark := self.mark or (self.context.mark if self.context.mark_shown else None):
+        mark = self.mark or (self.context.mark if self.context.mark_shown else None)
+        if mark and (self.context.aliases.decimal or not self._mixed):
             return found[mark]
         return Problem(
             "could have a decimal mark or a thousands separator",
@@ -164,6 +177,11 @@ class DateDecoder(Decoder):
         if not found:
             if level_key(text) in MISSING_UNLESS_LEVEL:
                 return np.nan
+            if readings(cell):
+                return Problem(
+                    "is a number, not a date",
+                    "give the column a date format in the spreadsheet, and save it again",
+                )
             return Problem("is not a date", f"write it as YYYY-MM-DD; {self._or_missing()}")
         if self._order:
             return Problem(
@@ -190,7 +208,6 @@ class LevelDecoder(Decoder):
         self._refuse = refuse
         self._codes = dict.fromkeys(MISSING, np.nan) | _with_synonyms(codes)
         self._codes |= dict.fromkeys(self.missing_codes, np.nan)
-        self.other = column.other
         renamed = entry(context.aliases.levels, column.name, {})
         self._codes |= {level_key(own): self._code(level) for own, level in renamed.items()}
         self.other = renamed.get(ANY_OTHER, column.other)
@@ -228,8 +245,11 @@ class LevelDecoder(Decoder):
 def _with_synonyms(codes: Mapping[str, float]) -> dict[str, float]:
     """By key. Where the levels are a yes and a no, any other way of writing those is taken."""
     keyed = {level_key(name): code for name, code in codes.items()}
-    truths = {TRUTH[key]: code for key, code in keyed.items() if key in TRUTH}
-    if len(truths) < 2 or len(set(keyed.values())) > 2 or truths[0] == truths[1]:
+    words = [key for key in keyed if key in TRUTH]
+    truths = {TRUTH[key]: keyed[key] for key in words}
+    # Among more levels, 0 and 1 are codes like the rest.
+    codes_only = len(set(keyed.values())) > 2 and not all(map(str.isalpha, words))
+    if len(set(truths.values())) < 2 or codes_only:
         return keyed
     return {word: truths[truth] for word, truth in TRUTH.items()} | keyed
 
@@ -261,12 +281,9 @@ class PersonDecoder(Decoder):
 class SiteDecoder(Decoder):
     """Numbers the sites as they appear."""
 
-    def __init__(
-        self, name: str, context: Context, known: Sequence[str] = (), *, refuse: bool
-    ) -> None:
+    def __init__(self, name: str, context: Context, *, refuse: bool) -> None:
         super().__init__(Column(name=name), context)
         self._refuse = refuse
-        self._known = {level_key(site): site for site in known}
         self._numbers: dict[str, int] = {}
         self._spelt: dict[str, int] = {}
         self._counts: Counter[str] = Counter()
@@ -282,15 +299,20 @@ class SiteDecoder(Decoder):
         if not text and self._refuse:
             return Problem("names no site", "fill in the row's site, or remove the row")
         if text not in self._spelt:
-            self._spelt[text] = self._numbers.setdefault(level_key(text), len(self._numbers))
+            self._spelt[text] = self._numbers.setdefault(match_key(text), len(self._numbers))
         return self._spelt[text]
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Each site by its known name, or else by its most common spelling."""
+        """Each site by its most common spelling."""
         by_use = sorted(self._spelt, key=lambda text: (self._counts[text], text))
         common = {self._spelt[text]: text for text in by_use}
-        return tuple(self._known.get(key, common[number]) for key, number in self._numbers.items())
+        return tuple(common[number] for number in range(len(common)))
+
+    @property
+    def respelt(self) -> list[str]:
+        """The other spellings that were met."""
+        return sorted(self._spelt.keys() - set(self.names))
 
 
 def decoder_for(column: Feature | Target, context: Context, *, training: bool) -> Decoder:

@@ -6,19 +6,18 @@ which is all of a small one. After that Polars reads each stretch of lines that 
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
-from typing import TYPE_CHECKING, BinaryIO, TextIO
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import BinaryIO, TextIO
 
-from fedmtl_client.tables.aliases import in_aliases
+from fedmtl_client.tables.aliases import Mark, in_aliases
 from fedmtl_client.tables.faults import TableError
 from fedmtl_client.tables.sheet import Block, Body, Score, Sheet, find_header
 
-if TYPE_CHECKING:
-    from _csv import Reader
-
-_DELIMITERS = ",;\t| "
+_DELIMITERS = ",;\t|"
 _FIRST_CHARACTERS = 1 << 20
 _BLOCK_CHARACTERS = 1 << 22
 _SAMPLE_BYTES = 1 << 16
@@ -28,25 +27,25 @@ MAX_LINE_CHARACTERS = 1 << 24
 def open_delimited(name: str, file: BinaryIO, score: Score, encoding: str | None) -> Sheet:
     text = _as_text(name, file, encoding)
     start = _read_lines(name, text, _FIRST_CHARACTERS)
-    choices = [(find_header(_records(start, each), score), each) for each in _DELIMITERS]
-    (_, position, header), delimiter = max(choices, key=_merit)
+    choices = {each: find_header(_records(start, each), score) for each in _DELIMITERS}
+    delimiter = max(choices, key=lambda each: (choices[each][0], len(choices[each][2])))
+    points, position, header = choices[delimiter]
+    # Spaces also part the words of titles and names, so they are the last resort.
+    if len(header) < 2 and (spaced := find_header(_records(start, " "), score))[0] > points:
+        delimiter, (_, position, header) = " ", spaced
     body = Body(name, header)
-    blocks = _blocks(name, start, text, delimiter, position, header, body)
+    blocks = _blocks(_Lines(name, text, delimiter), start, position, body)
     # Semicolons are what a spreadsheet writes where the comma is the decimal mark.
-    return Sheet(name, header, blocks, None if delimiter == ";" else ".", body.skipped)
-
-
-def _merit(choice: tuple[tuple[float, int, list[str]], str]) -> tuple[float, bool, int]:
-    (points, _, header), delimiter = choice
-    return points, delimiter != " ", len(header)
+    mark: Mark | None = None if delimiter == ";" else "."
+    return Sheet(name, header, blocks, body.irregular, mark, text.encoding)
 
 
 def _as_text(name: str, file: BinaryIO, encoding: str | None) -> TextIO:
     if encoding is None:
         import chardet
 
-        sample = _telling_sample(file)
-        encoding = chardet.detect(sample, max_bytes=len(sample) + 1)["encoding"]
+        web = chardet.EncodingEra.MODERN_WEB
+        encoding = chardet.detect(_words(file), encoding_era=web)["encoding"]
     if encoding is None:
         raise TableError(f"{name} is not a table. Save it as CSV, Parquet or an Excel workbook.")
     try:
@@ -57,14 +56,17 @@ def _as_text(name: str, file: BinaryIO, encoding: str | None) -> TextIO:
         ) from None
 
 
-def _telling_sample(file: BinaryIO) -> bytes:
-    """The file's start, and the stretch that holds its first accent, however late that comes."""
+def _words(file: BinaryIO) -> bytes:
+    """The words at a file's start and round its first accent; digits only mislead chardet."""
     pieces = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES), b"")
     sample = next(pieces, b"")
     if sample.isascii():
         sample += next((piece for piece in pieces if not piece.isascii()), b"")
     file.seek(0)
-    return sample
+    # Two-byte text cannot be cut into words byte by byte.
+    return (
+        sample if b"\0" in sample else b" ".join(dict.fromkeys(re.findall(rb"[@-\xff]+", sample)))
+    )
 
 
 def _read_lines(name: str, text: TextIO, size: int) -> str:
@@ -80,66 +82,65 @@ def _read_lines(name: str, text: TextIO, size: int) -> str:
     return start + rest
 
 
-def _split(lines: Iterable[str], delimiter: str) -> "Reader":
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-
-
 def _records(start: str, delimiter: str) -> Iterator[list[str]]:
     # With the wrong delimiter, a line can be one cell that is past the limit.
     with suppress(csv.Error):
-        yield from _split(io.StringIO(start), delimiter)
+        yield from csv.reader(io.StringIO(start), delimiter=delimiter, skipinitialspace=True)
 
 
-def _blocks(
-    name: str,
-    start: str,
-    text: TextIO,
-    delimiter: str,
-    position: int,
-    header: list[str],
-    body: Body,
-) -> Iterator[Block]:
-    numbered = _Numbered(name, text, delimiter)
-    records = numbered.records(start)
-    for _ in range(position + 1):
-        next(records)
-    yield body.block(records)
-    while stretch := _read_lines(name, text, _BLOCK_CHARACTERS):
-        from fedmtl_client.tables.columnar import regular_block
+@dataclass
+class _Lines:
+    """The part of a file that is still to be read."""
 
-        if block := regular_block(stretch, delimiter, header, numbered.line):
-            numbered.line += len(block.rows)
-        yield block or body.block(numbered.records(stretch))
-
-
-class _Numbered:
-    """Splits stretches of a file into records, and keeps count of its lines."""
-
-    def __init__(self, name: str, text: TextIO, delimiter: str) -> None:
-        self.line = 1
-        self._name = name
-        self._text = text
-        self._delimiter = delimiter
+    name: str
+    text: TextIO
+    delimiter: str
+    number: int = 1
 
     def records(self, stretch: str) -> Iterator[tuple[int, list[str]]]:
         """Those that begin in `stretch`; a quoted cell may run on into the rest of the file."""
         lines = io.StringIO(stretch).readlines()
-        reader = _split(chain(lines, self._further_lines()), self._delimiter)
-        first = self.line
+        first, count = self.number, len(lines)
+        source = chain(lines, self._further(lines))
+        reader = csv.reader(source, delimiter=self.delimiter, skipinitialspace=True)
         try:
-            while reader.line_num < len(lines):
-                yield self.line, next(reader)
-                self.line = first + reader.line_num
+            while (start := reader.line_num) < count:
+                record = next(reader)
+                if reader.line_num > start + 1:
+                    self._check_quotes(lines[start : reader.line_num])
+                yield self.number, record
+                self.number = first + reader.line_num
         except csv.Error:
             raise TableError(
-                f"{self._name}, row {self.line}: a cell is longer than the limit of "
+                f"{self.name}, row {self.number}: a cell is longer than the limit of "
                 f"{csv.field_size_limit():,} characters. Is a closing double quote missing?"
             ) from None
 
-    def _further_lines(self) -> Iterator[str]:
-        while line := _read_lines(self._name, self._text, 0):
+    def _further(self, lines: list[str]) -> Iterator[str]:
+        while line := _read_lines(self.name, self.text, 0):
+            lines.append(line)
             yield line
-        raise TableError(
-            f"{self._name}, row {self.line}: a double quote is opened and never closed. "
+        raise self._unclosed()
+
+    def _check_quotes(self, lines: list[str]) -> None:
+        """A stray quote would otherwise swallow every row up to the next one."""
+        try:
+            next(csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True))
+        except csv.Error:
+            raise self._unclosed() from None
+
+    def _unclosed(self) -> TableError:
+        return TableError(
+            f"{self.name}, row {self.number}: a double quote is opened and not closed. "
             "Close it or remove it."
         )
+
+
+def _blocks(lines: _Lines, start: str, position: int, body: Body) -> Iterator[Block]:
+    yield body.block(islice(lines.records(start), position + 1, None))
+    while stretch := _read_lines(lines.name, lines.text, _BLOCK_CHARACTERS):
+        from fedmtl_client.tables.columnar import regular_block
+
+        if block := regular_block(stretch, lines.delimiter, body.header, lines.number):
+            lines.number += len(block.rows)
+        yield block or body.block(lines.records(stretch))

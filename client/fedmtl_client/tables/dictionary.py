@@ -10,7 +10,7 @@ from fedmtl_client.tables.draft import Draft, assemble
 from fedmtl_client.tables.faults import TableError, listed
 from fedmtl_client.tables.outcome import guess_target
 from fedmtl_client.tables.profile import Profile
-from fedmtl_client.tables.records import records
+from fedmtl_client.tables.sheet import records
 from fedmtl_client.tables.sources import Source, open_sheet
 from fedmtl_client.tables.spelling import readings
 from fedmtl_common.columns import match_key
@@ -109,7 +109,7 @@ def _entries(source: Source) -> dict[str, dict[str, str]]:
                 f"levels; its headings are {listed(sheet.header)}."
             )
         key = ""
-        for row, cells in records(sheet):
+        for row, cells in records(sheet.blocks):
             each = {field: text_of(cells[at]) for field, at in fields.items()}
             key = match_key(each["name"]) or key
             if key in entries:
@@ -146,7 +146,7 @@ def _settings(entry: Mapping[str, str]) -> dict[str, Any] | None:
         )
     if kind == "text" and not levels:
         return None
-    settings = {"name": entry["name"], "unit": entry.get("unit") or None}
+    settings: dict[str, Any] = {"name": entry["name"], "unit": entry.get("unit") or None}
     settings |= {"type": kind, "missing": _items(entry.get("missing", ""))}
     if kind == "date" or (kind == "number" and not _meanings(entry)):
         return settings | {"range": _range(entry) if kind == "number" else None}

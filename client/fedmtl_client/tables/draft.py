@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from fedmtl_client.tables.aliases import NO_ALIASES, Aliases, entry
-from fedmtl_client.tables.cautions import suspected_codes
+from fedmtl_client.tables.cautions import suspected_codes, suspicion
 from fedmtl_client.tables.faults import TableError, listed
-from fedmtl_client.tables.guesses import Guess, as_category, as_number, guess_feature, option
+from fedmtl_client.tables.guesses import FEWEST_TO_COPY, Guess, as_number, guess_feature, option
 from fedmtl_client.tables.outcome import guess_target
 from fedmtl_client.tables.profile import Profile, profile_samples
 from fedmtl_client.tables.sources import Source, is_file
@@ -24,7 +24,7 @@ class Draft:
     notes: tuple[str, ...]
     """Each guess that a person should check, with the flag that changes it."""
     comments: dict[str, str]
-    """By column, for the study file. Sites read that file, so these tell nothing of the sample."""
+    """By column, for the study file. Sites read that file, so these hold no rare value."""
 
 
 def draft_study(
@@ -56,36 +56,35 @@ def draft_study(
     _require_known([*ignore, *categories, *numbers, *missing], profiles)
     if match_key(target) in map(match_key, ignore):
         raise TableError(f"the target {target!r} cannot also be ignored.")
-    forced = {match_key(name): as_category for name in categories}
-    as_numbers = set(map(match_key, numbers))
-    unused = set(map(match_key, [*ignore, *roles[1:]]))
-    guesses = {}
-    for key, profile in profiles.items():
-        if key in as_numbers:
-            guesses[key] = as_number(profile) or Guess({})
-        elif key == match_key(target):
-            guesses[key] = guess_target(profile, positive, private=private)
-        elif key in forced:
-            guesses[key] = as_category(profile, private=private)
-        elif key not in unused:
-            from_file = any(map(is_file, samples))
-            guesses[key] = guess_feature(profile, private=private, from_file=from_file)
-    notes, comments, columns = [], {}, {}
-    for key, guess in guesses.items():
-        profile = profiles[key]
+    types = dict.fromkeys(map(match_key, categories), "category")
+    types |= dict.fromkeys(map(match_key, numbers), "number")
+    unused = set(map(match_key, [*ignore, *roles]))
+    outcome = profiles[match_key(target)]
+    from_file = any(map(is_file, samples))
+    guesses = [
+        (profile, guess_feature(profile, types.get(key), private=private, from_file=from_file))
+        for key, profile in profiles.items()
+        if key not in unused
+    ]
+    if types.get(match_key(target)) == "number":
+        guesses.insert(0, (outcome, as_number(outcome) or Guess({})))
+    else:
+        guesses.insert(0, (outcome, guess_target(outcome, positive, private=private)))
+    notes: list[str] = []
+    comments, columns = {}, []
+    for profile, guess in guesses:
         notes += guess.notes
         if guess.settings is None:
             continue
-        declared = entry(missing, profile.name, ())
-        columns[key] = {"name": profile.name, "missing": declared, **guess.settings}
+        name = profile.name
+        columns.append({"name": name, "missing": entry(missing, name, ()), **guess.settings})
         if private:
             suspects = {} if "type" in guess.settings else _suspects(profile)
-            notes += _cautions(profile, suspects, len(samples))
-            if suspects:
-                shown = ", ".join(f'"{code}"' for code in suspects)
-                comments[profile.name] = f'If {shown} means "not recorded": missing = [{shown}]'
-    outcome = columns.pop(match_key(target))
-    return Draft(assemble(outcome, columns.values(), method, weight, notes), tuple(notes), comments)
+            notes += _cautions(profile, suspects, outcome.lengths)
+            common = [code for code in suspects if profile.numbers[code] >= FEWEST_TO_COPY]
+            if shown := ", ".join(f'"{code}"' for code in common):
+                comments[name] = f'If {shown} means "not recorded", add: missing = [{shown}]'
+    return Draft(assemble(columns[0], columns[1:], method, weight, notes), tuple(notes), comments)
 
 
 def assemble(
@@ -112,13 +111,12 @@ def _suspects(profile: Profile) -> dict[int, float]:
     return suspected_codes(np.concatenate(list(profile.starts.values()) or [np.empty(0)]))
 
 
-def _cautions(profile: Profile, suspects: Mapping[int, float], samples: int) -> Iterator[str]:
+def _cautions(
+    profile: Profile, suspects: Mapping[int, float], samples: Collection[str]
+) -> Iterator[str]:
     name = profile.name
     for code, share in suspects.items():
-        yield (
-            f"{name!r} is {code} in {share:.1%} of the rows, far from its other values. If that "
-            f'means "not recorded", use {option("--missing", f"{name}={code}")}.'
-        )
+        yield f"{suspicion(name, code, share)} use {option('--missing', f'{name}={code}')}."
     sparse = [
         f"{1 - profile.recorded[sample] / length:.0%} of {sample}"
         for sample, length in profile.lengths.items()
@@ -129,5 +127,8 @@ def _cautions(profile: Profile, suspects: Mapping[int, float], samples: int) -> 
             f"{name!r} is missing in {', '.join(sparse)}. Those rows are kept, but say little "
             f"about its effect. To leave it out, use {option('--ignore', name)}."
         )
-    if 0 < len(profile.lengths) < samples and len(profile.starts) > 1:
-        yield f"{name!r} is only in {', '.join(profile.lengths)}."
+    if lacking := [sample for sample in samples if sample not in profile.lengths]:
+        yield (
+            f"{name!r} is not in {', '.join(lacking)}. A site without it must list it as absent "
+            f"in an aliases file. To leave it out, use {option('--ignore', name)}."
+        )

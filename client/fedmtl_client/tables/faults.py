@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from fedmtl_common.errors import FedmtlError
+from fedmtl_common.wording import listing
 
 _EXAMPLES = 3
 _MOST_SHOWN = 12
@@ -31,6 +32,8 @@ class Faults:
 
     def __init__(self, source: str) -> None:
         self._source = source
+        self.lacking: TableError | None = None
+        """Columns that were not found. It waits, so that one run shows all that is wrong."""
         self._counts: dict[tuple[str, Problem], int] = {}
         self._examples: dict[tuple[str, Problem], dict[str, int]] = {}
 
@@ -41,17 +44,18 @@ class Faults:
         if len(examples) < _EXAMPLES:
             examples.setdefault(text, first_row)
 
-    def __len__(self) -> int:
-        return sum(self._counts.values())
+    @property
+    def total(self) -> int:
+        return sum(self._counts.values()) + (self.lacking is not None)
 
     def check(self) -> None:
-        if not self._counts:
+        if not (self._counts or self.lacking):
             return
-        lines, notes = [], []
+        lines, notes = ([str(self.lacking)], [self.lacking.note]) if self.lacking else ([], [])
         for (column, problem), count in self._counts.items():
             (text, row), *others = self._examples[column, problem].items()
             also = "".join(f"; row {row}: {quoted(text)}" for text, row in others)
-            extent = f" ({count:,} rows so far{also})" if count > 1 else ""
+            extent = f" (one of at least {count:,}{also})" if count > 1 else ""
             lines.append(
                 f"{self._source}, row {row}, column {column!r}: {quoted(text)} {problem.what}"
                 f"{extent}. To fix it, {problem.fix}."
@@ -67,10 +71,4 @@ def quoted(text: str) -> str:
 
 
 def listed(texts: Iterable[str]) -> str:
-    shown = [quoted(text) for text in texts]
-    more = len(shown) - _MOST_SHOWN
-    return ", ".join(shown[:_MOST_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return listing(map(quoted, texts), _MOST_SHOWN)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fedmtl_client.tables.cells import ArrayCells, Cells, ObjectCells
 from fedmtl_client.tables.faults import TableError
-from fedmtl_client.tables.sheet import BLOCK_CELLS, Block, Sheet
+from fedmtl_client.tables.sheet import Block, Irregular, Sheet, block_rows
 
 _NAME = "the data"
 
@@ -18,8 +18,8 @@ def open_frame(frame: Any) -> Sheet:
         from fedmtl_client.tables.columnar import frame_blocks
 
         frame = frame.lazy().collect()
-        slices = frame.iter_slices(_block_rows(frame.width))
-        return Sheet(_NAME, frame.columns, frame_blocks(slices))
+        slices = frame.iter_slices(block_rows(frame.width))
+        return Sheet(_NAME, frame.columns, frame_blocks(slices), Irregular(_NAME))
     if not (isinstance(frame, Mapping) or hasattr(frame, "iloc")):
         raise TableError(
             f"a {type(frame).__name__} is not a table. Give a path, a pandas or Polars data "
@@ -32,11 +32,8 @@ def open_frame(frame: Any) -> Sheet:
                 f"{_NAME}: column {name!r} has shape {array.shape}, and every column must be "
                 "one-dimensional and of the same length."
             )
-    return Sheet(_NAME, [name for name, _ in named], _blocks([array for _, array in named]))
-
-
-def _block_rows(width: int) -> int:
-    return BLOCK_CELLS // max(width, 1) + 1
+    blocks = _blocks([array for _, array in named])
+    return Sheet(_NAME, [name for name, _ in named], blocks, Irregular(_NAME))
 
 
 def _as_array(column: Any) -> NDArray[Any]:
@@ -50,7 +47,7 @@ def _as_array(column: Any) -> NDArray[Any]:
 
 
 def _blocks(arrays: list[NDArray[Any]]) -> Iterator[Block]:
-    count, size = len(arrays[0]), _block_rows(len(arrays))
+    count, size = len(arrays[0]), block_rows(len(arrays))
     for start in range(0, count, size):
         stop = min(start + size, count)
         yield Block(np.arange(start, stop) + 1, [_cells(array[start:stop]) for array in arrays])

@@ -21,7 +21,8 @@ OTHER = "other"
 
 _IDENTIFIER = re.compile(
     r"(^|\W)(id|uuid|guid|mrn|ssn|identifier)$|^id\W|^(unnamed: \d+|index|rownames?|row)$"
-    r"|^(patient|subject|person|case|record|student|customer|row)\W?(id|no|nr|number)$"
+    r"|^(patient|subject|participant|person|case|record|student|customer|account|nhs|row)"
+    r"\W?(id|no|nr|number|code|#)?$"
 )
 _PERSONAL = re.compile(r"(^|\W)(names?|surname|e-?mail|phone|address|notes?|comments?|remarks?)$")
 _COUNT = re.compile(r"^(n|no|num)\W|count|number|visits|children|kids|rooms|bath|years|days|score")
@@ -64,8 +65,13 @@ def as_number(profile: Profile) -> Guess | None:
     return None
 
 
-def guess_feature(profile: Profile, *, private: bool, from_file: bool) -> Guess:
-    if not profile.number_rows + profile.text_rows:
+def guess_feature(profile: Profile, told: str | None, *, private: bool, from_file: bool) -> Guess:
+    """`told` is the type that a person has asked for, if any."""
+    if told == "number":
+        return as_number(profile) or Guess({})
+    if told == "category":
+        return _as_category(profile, private=private)
+    if not profile.values():
         return _left_out(profile, "it is empty")
     if truths := truth_levels(profile):
         return Guess({"type": "category", "levels": truths})
@@ -75,18 +81,23 @@ def guess_feature(profile: Profile, *, private: bool, from_file: bool) -> Guess:
         return _codes_or_number(profile, number) if private else number
     if _holds_dates(profile):
         return Guess({"type": "date"})
+    return _from_text(profile, private=private)
+
+
+def _from_text(profile: Profile, *, private: bool) -> Guess:
     values = profile.values()
     key, many = match_key(profile.name), len(values) > _FEW_NUMBERS
     unique = len(values) > values.total() / 2 and len(values) > _MOST_CODES
     if len(values) > MAX_LEVELS or max(map(len, values)) > _LONGEST_LEVEL:
         return _left_out(profile, "it looks like an identifier or free text")
     wordy = many and np.mean([text.count(" ") for text in values]) >= 5
-    if unique or wordy or (many and (_IDENTIFIER.search(key) or _PERSONAL.search(key))):
+    named = _IDENTIFIER.search(key) or (private and _PERSONAL.search(key))
+    if unique or wordy or (many and named):
         return _left_out(profile, "it looks like an identifier or free text", "--category")
-    return as_category(profile, private=private)
+    return _as_category(profile, private=private)
 
 
-def as_category(profile: Profile, *, private: bool) -> Guess:
+def _as_category(profile: Profile, *, private: bool) -> Guess:
     values = profile.values()
     if len(values) > MAX_LEVELS:
         return _left_out(profile, f"it has more than {MAX_LEVELS:,} levels")
@@ -111,7 +122,7 @@ def truth_levels(profile: Profile) -> list[str] | None:
     if not profile.texts or len(profile.texts) + len(profile.numbers) > 3 * len(TRUTH):
         return None
     values = profile.values()
-    if not all(level_key(text) in TRUTH for text in values):
+    if not any(map(str.isalpha, values)) or any(level_key(text) not in TRUTH for text in values):
         return None
     words = {TRUTH[level_key(text)]: text for text, _ in reversed(values.most_common())}
     # A lone F is as likely to be a sex as a falsehood.
@@ -138,7 +149,7 @@ def _numbers_identify(profile: Profile) -> bool:
     unique = len(distinct) == len(numbers)
     name = match_key(re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", profile.name))
     if _IDENTIFIER.search(name):
-        return unique or len(distinct) > _FEW_NUMBERS
+        return len(distinct) > (2 if unique else _FEW_NUMBERS)
     if not unique or len(numbers) < 2 * _FEW_NUMBERS:
         return False
     counter = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
@@ -163,7 +174,7 @@ def _codes_or_number(profile: Profile, number: Guess) -> Guess:
             f"{name!r} holds only {len(codes)} whole numbers, so they are taken as the codes of "
             f"a category. If it is a quantity, use {option('--number', name)}."
         )
-        return Guess(as_category(profile, private=True).settings, [note])
+        return Guess(_as_category(profile, private=True).settings, [note])
     note = (
         f"{name!r} holds only {len(codes)} whole numbers, and is taken as a quantity. If they "
         f"are codes, use {option('--category', name)}."

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from fedmtl_client.tables.aliases import Aliases, in_aliases
-from fedmtl_client.tables.faults import TableError, listed
+from fedmtl_client.tables.faults import Faults, TableError, listed
 from fedmtl_client.tables.sheet import Sheet
 from fedmtl_client.tables.spelling import readings, unwrapped
 from fedmtl_common.columns import match_key
@@ -36,8 +36,11 @@ class Wanted:
         name = unwrapped(name)
         return self._renamed.get(match_key(name), name) if self._renamed else name
 
-    def locate(self, sheet: Sheet, features: Sequence[str] = ()) -> list[int | None]:
-        """Each name's position; None for one of `features` that the aliases declare absent."""
+    def locate(self, sheet: Sheet, features: Sequence[str], faults: Faults) -> list[int | None]:
+        """Each name's position; None for one of `features` that the aliases declare absent.
+
+        It is None, too, for the few that a table lacks when it has the rest; `faults` is told.
+        """
         header = [self.translated(name) for name in sheet.header]
         dropped = {name for name in features if match_key(name) in self._absent}
         found: dict[str, int] = {}
@@ -51,12 +54,17 @@ class Wanted:
                     found[name] = _only(sheet, name, places.pop(key(name)))
         if lacking := [name for name in self.names if name not in found and name not in dropped]:
             spare = [name for at, name in enumerate(sheet.header) if at not in found.values()]
-            raise _lacking(sheet, lacking, spare, features)
+            faults.lacking = _lacking(sheet, lacking, spare, features)
+            if len(lacking) >= len(found):
+                faults.check()
         return [found.get(name) for name in self.names]
 
     def positions(self, sheet: Sheet) -> list[int]:
         """Each name's position, where none may be absent."""
-        return [position for position in self.locate(sheet) if position is not None]
+        faults = Faults(sheet.name)
+        positions = self.locate(sheet, (), faults)
+        faults.check()
+        return [position for position in positions if position is not None]
 
 
 def require_unique(sheet: Sheet, names: Mapping[int, str]) -> None:
@@ -85,8 +93,8 @@ def _lacking(
     start = f"{sheet.name} has no column {listed(lacking)}."
     if len(spare) == len(sheet.header) and any(map(readings, spare)):
         return TableError(
-            f"{start} It seems to have no header, since it begins {listed(spare)}. Add a first "
-            "line that names the columns.",
+            f"{start} It seems to have no header, since its first row holds {listed(spare)}. "
+            "Add a first line that names the columns.",
             note,
         )
     keys = {match_key(name): name for name in spare if name}

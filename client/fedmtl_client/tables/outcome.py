@@ -1,6 +1,7 @@
 """From the target's profile to its type and classes."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -14,14 +15,14 @@ from fedmtl_client.tables.guesses import (
     truth_levels,
 )
 from fedmtl_client.tables.profile import Profile
-from fedmtl_client.tables.spelling import TRUTH, level_key
+from fedmtl_client.tables.spelling import TRUTH, level_key, readings
 from fedmtl_common.columns import MAX_LEVELS, match_key
 
 _MOST_GRADES = 6
 _ROWS_TO_TELL = 30
 _NOTHING_HAPPENED = frozenset(
     {"no", "not", "non", "none", "neg", "negative", "absent", "absence", "control", "healthy"}
-    | {"normal", "benign", "alive", "fail", "failed", "failure", "without"}
+    | {"normal", "benign", "alive", "fail", "failed", "failure", "without", "low", "-"}
 )
 
 
@@ -42,7 +43,8 @@ def guess_target(profile: Profile, positive: Sequence[str], *, private: bool) ->
     raise TableError(
         f"the target {name!r} has more than two text values ({listed(in_order(values))}), and "
         "a model predicts a number or one of two classes. Name the values that count as the "
-        "outcome with --positive VALUE, or choose another target."
+        f'outcome with --positive VALUE, and any that mean "not recorded" with '
+        f"{option('--missing', f'{name}=VALUE')}; or choose another target."
     )
 
 
@@ -57,7 +59,7 @@ def _classes(positive: Sequence[str], negative: Sequence[str], note: str | None)
 
 def _negative_first(pair: list[str]) -> list[str]:
     def is_outcome(text: str) -> bool:
-        return match_key(text).replace("-", " ").partition(" ")[0] not in _NOTHING_HAPPENED
+        return re.split(r"(?<=\w)[- ]", match_key(text))[0] not in _NOTHING_HAPPENED
 
     return sorted(in_order(pair), key=is_outcome)
 
@@ -69,8 +71,9 @@ def _chosen(profile: Profile, positive: Sequence[str], *, private: bool) -> Gues
     if truths := truth_levels(profile):
         wanted = {TRUTH.get(level_key(text)) for text in positive}
         if wanted in ({0}, {1}):
-            return _classes(*([text] for text in (truths[::-1] if 1 in wanted else truths)), None)
-    keys = {level_key(text): text for text in positive}
+            yes, no = truths[1:], truths[:1]
+            return _classes(yes, no, None) if 1 in wanted else _classes(no, yes, None)
+    keys = {level_key(each): each for text in positive for each in _spelt_out(text, values)}
     chosen = {level_key(text): text for text in values if level_key(text) in keys}
     negative = in_order(text for text in values if level_key(text) not in keys)
     if not (chosen and negative):
@@ -85,6 +88,19 @@ def _chosen(profile: Profile, positive: Sequence[str], *, private: bool) -> Gues
     if common == negative:
         return guess
     return Guess({**(guess.settings or {}), "other": (common or ["other"])[0]}, guess.notes)
+
+
+def _spelt_out(text: str, values: Collection[str]) -> list[str]:
+    """The values meant by `1,2` or `>0`, unless that is itself a value."""
+    if level_key(text) in map(level_key, values):
+        return [text]
+    if (bound := re.fullmatch(r">(=?)(.+)", text)) and (least := readings(bound[2])):
+        lowest = min(least.values())
+        sizes = {value: readings(value).get(".", -np.inf) for value in in_order(values)}
+        return [
+            each for each, size in sizes.items() if size > lowest or (bound[1] and size == lowest)
+        ]
+    return [part.strip() for part in text.split(",") if part.strip()]
 
 
 def _graded(profile: Profile) -> Guess | None:

@@ -7,7 +7,7 @@ import polars as pl
 
 from fedmtl_client.tables.columnar import frame_blocks
 from fedmtl_client.tables.faults import TableError
-from fedmtl_client.tables.sheet import BLOCK_CELLS, Sheet
+from fedmtl_client.tables.sheet import Irregular, Sheet, block_rows
 
 # A slice decodes every row group that it touches, so it is much larger than a block.
 _BLOCKS_IN_SLICE = 5
@@ -17,7 +17,8 @@ def open_parquet(name: str, file: BinaryIO) -> Sheet:
     # Given an open file, Polars cannot take its name for a pattern or an address.
     table = pl.scan_parquet(file)
     header = _collect(name, table.head(0)).columns
-    return Sheet(name, header, frame_blocks(_frames(name, table, BLOCK_CELLS // (len(header) + 1))))
+    blocks = frame_blocks(_frames(name, table, block_rows(len(header))))
+    return Sheet(name, header, blocks, Irregular(name))
 
 
 def _frames(name: str, table: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:

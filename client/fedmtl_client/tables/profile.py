@@ -25,9 +25,7 @@ class Profile:
     """One column of one or more samples. The counters stop growing once past `MAX_LEVELS`."""
 
     name: str
-    rows: int = 0
     number_rows: int = 0
-    text_rows: int = 0
     numbers: Counter[float] = field(default_factory=Counter)
     texts: Counter[str] = field(default_factory=Counter)
     """All that is neither a number nor a usual sign for missing."""
@@ -47,10 +45,8 @@ class Profile:
             values[rest] = self._sort_out(cells.take(rest), decoder, texts)
         numbers = values[~np.isnan(values)]
         self.starts.setdefault(sample, numbers[:_START_ROWS].copy())
-        self.rows += len(values)
         self.number_rows += len(numbers)
-        self.text_rows += texts.total()
-        self.recorded[sample] += len(numbers) + texts.total()
+        self.recorded[sample] += len(numbers) + texts.total() - texts["-"]
         self.lengths[sample] += len(values)
         if len(self.texts) <= MAX_LEVELS:
             self.texts += texts
@@ -65,7 +61,8 @@ class Profile:
         for code, count in enumerate(np.bincount(codes).tolist()):
             cell = distinct[code]
             text = unwrapped(text_of(cell))
-            if (key := level_key(text)) in MISSING or key in decoder.missing_codes:
+            key = level_key(text)
+            if key in decoder.missing_codes or (key in MISSING and key != "-"):
                 continue
             if found := readings(cell):
                 # A number in doubt is still a number; reading the table will explain the doubt.
@@ -78,6 +75,11 @@ class Profile:
     def values(self) -> Counter[str]:
         """Every recorded value, under its most common spelling."""
         spellings = self.texts + Counter({text_of(x): n for x, n in self.numbers.items()})
+        if "+" not in spellings:
+            # Only beside a plus is a dash a test's result, rather than a gap.
+            spellings -= Counter(
+                {text: n for text, n in spellings.items() if level_key(text) == "-"}
+            )
         names: dict[str, str] = {}
         counts: Counter[str] = Counter()
         for text in sorted(spellings, key=lambda text: (-spellings[text], text)):

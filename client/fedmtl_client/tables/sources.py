@@ -10,10 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol, cast
 
-from fedmtl_client.tables.aliases import Aliases
+from fedmtl_client.tables.aliases import Aliases, in_aliases
 from fedmtl_client.tables.delimited import open_delimited
 from fedmtl_client.tables.faults import TableError
 from fedmtl_client.tables.frames import open_frame
+from fedmtl_client.tables.margins import without_margins
 from fedmtl_client.tables.sheet import MAX_COLUMNS, Score, Sheet
 
 
@@ -44,9 +45,24 @@ def open_sheet(source: Source, score: Score, aliases: Aliases) -> Iterator[Sheet
     path = Path(source)
     with _open_bytes(path) as file:
         try:
-            yield _checked(_open_file(str(path), file, score, aliases))
+            sheet = _checked(_open_file(str(path), file, score, aliases))
+            with _naming_encoding(sheet):
+                yield sheet
         except (gzip.BadGzipFile, zlib.error, EOFError) as error:
             raise TableError(f"{path} is a damaged archive ({error}). Copy it again.") from None
+
+
+@contextmanager
+def _naming_encoding(sheet: Sheet) -> Iterator[None]:
+    """A wrong guess at a file's encoding shows up as names and levels that do not match."""
+    try:
+        yield
+    except TableError as error:
+        if str(error).isascii() or sheet.encoding.lower().startswith(("utf", "ascii")):
+            raise
+        fix = in_aliases('the right one, such as encoding = "windows-1252",')
+        hint = f"The file was read as {sheet.encoding}. If its letters look wrong, {fix}."
+        raise TableError(f"{error}\n{hint}", error.note) from None
 
 
 def _open_bytes(path: Path) -> BinaryIO:
@@ -67,10 +83,11 @@ def _open_file(name: str, file: BinaryIO, score: Score, aliases: Aliases) -> She
     if start.startswith(_WORKBOOKS):
         from fedmtl_client.tables.workbook import open_workbook
 
-        return open_workbook(name, file, score, aliases.sheet)
-    if start.startswith(_GZIP):
-        file = cast(BinaryIO, gzip.GzipFile(fileobj=file))
-    return open_delimited(name, file, score, aliases.encoding)
+        sheet = open_workbook(name, file, score, aliases.sheet)
+    else:
+        text = cast(BinaryIO, gzip.GzipFile(fileobj=file)) if start.startswith(_GZIP) else file
+        sheet = open_delimited(name, text, score, aliases.encoding)
+    return replace(sheet, blocks=without_margins(sheet))
 
 
 def _checked(sheet: Sheet) -> Sheet:

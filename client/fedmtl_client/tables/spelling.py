@@ -2,14 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from fedmtl_client.tables.aliases import Mark
 from fedmtl_client.tables.cells import Cell
 from fedmtl_common.columns import match_key
 
 MISSING = frozenset(
-    {"", "?", ".", "-", "--", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "\\n"}
+    {"", "?", ".", "-", "--", "na", "n/a", "n.a", "nan", "nat", "<na>", "null", "\\n"}
     | {"#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 )
 """As match keys. A study that declares one of them as a level has that level instead."""
@@ -21,6 +21,7 @@ TRUTH = dict.fromkeys(("1", "yes", "y", "true", "t", "ja", "oui", "si", "wahr", 
     dict.fromkeys(("0", "no", "n", "false", "f", "nein", "non", "falsch", "faux"), 0.0)
 )
 
+_LONGEST_NUMBER = 100
 _CURRENCIES = "$€£¥₹"
 _NUMBER = re.compile(
     rf"(?P<sign>[-+]?) ?[{_CURRENCIES}]? ?(?P<inner>-?)(?P<digits>[\d.,' ]*\d[.,]?)"
@@ -41,6 +42,8 @@ def unwrapped(text: str) -> str:
 
 
 def _parts(text: str) -> re.Match[str] | None:
+    if len(text) > _LONGEST_NUMBER:
+        return None
     plain = unicodedata.normalize("NFKC", unwrapped(text.strip())).replace("’", "'")
     plain = plain.replace("−", "-").replace("–", "-")
     if plain.startswith("(") and plain.endswith(")"):
@@ -72,18 +75,17 @@ def readings(cell: Cell, unit: str | None = None) -> dict[Mark, float]:
     return found
 
 
-def shown_mark(cells: Iterable[Cell], unit: str | None = None) -> Mark | None:
-    """The decimal mark of the first cell that only one mark explains."""
+def shown_marks(cells: Iterable[Cell], unit: str | None = None) -> Iterator[Mark]:
+    """The decimal mark of each cell that only one mark explains."""
     for cell in cells:
         marked = isinstance(cell, str) and ("." in cell or "," in cell)
         if marked and len(found := readings(cell, unit)) == 1:
-            return next(iter(found))
-    return None
+            yield from found
 
 
 def level_key(text: str) -> str:
-    """A match key under which `2,5` and `2.5` are also one level."""
+    """A match key under which `2,5` and `2.5` are also one level, as are `III.` and `III`."""
     key = match_key(unwrapped(text))
     if "," in key and len(found := readings(key)) == 1:
         return match_key(repr(*found.values()))
-    return key
+    return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key

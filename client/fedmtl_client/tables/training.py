@@ -17,7 +17,7 @@ from fedmtl_client.tables.decoders import (
     WeightDecoder,
     decoder_for,
 )
-from fedmtl_client.tables.faults import Faults, TableError, counted
+from fedmtl_client.tables.faults import Faults, TableError, listed
 from fedmtl_client.tables.matching import Wanted
 from fedmtl_client.tables.reader import decode, surveyed_blocks
 from fedmtl_client.tables.sheet import Sheet
@@ -26,6 +26,7 @@ from fedmtl_client.tables.store import Store, StoredRows
 from fedmtl_common.arrays import Array
 from fedmtl_common.columns import Feature, Target, match_key
 from fedmtl_common.study import Study
+from fedmtl_common.wording import count
 
 MAX_SITES = 100_000
 _ENOUGH_FAULTS = 1_000
@@ -71,10 +72,17 @@ def _read(
     names = [*features, study.target.name, *filter(None, (study.weight, person, site_column))]
     if site_column and match_key(site_column) in map(match_key, names[: len(features) + 1]):
         raise TableError(f"{site_column!r} cannot be both the site column and part of the model.")
+    known = set(map(match_key, names))
+    described = [*aliases.levels, *aliases.missing, *aliases.absent]
+    if unknown := [name for name in described if match_key(name) not in known]:
+        raise TableError(
+            f"the aliases describe {listed(unknown)}, which the study does not have. Spell each "
+            "column as the study does, or remove it."
+        )
     wanted = Wanted(names, aliases)
     with open_sheet(source, wanted.score, aliases) as sheet:
         load = _Load(sheet, study, aliases, person, site_column)
-        load.run(wanted.locate(sheet, features))
+        load.run(wanted, features)
     return load
 
 
@@ -100,17 +108,18 @@ class _Load:
         self._missing = np.zeros(len(self._columns), np.int64)
         self._sample: Array | None = None
 
-    def run(self, positions: list[int | None]) -> None:
+    def run(self, wanted: Wanted, features: list[str]) -> None:
+        faults = self._context.faults
+        positions = wanted.locate(self._sheet, features, faults)
         decoders = [*self._decoders, self._sites] if self._sites else self._decoders
         placed = list(zip(decoders, positions, strict=True))
         target = len(self._columns) - 1
-        faults = self._context.faults
         for block in surveyed_blocks(self._sheet, placed, self._context):
             matrix = decode(block, placed, required=target)
             self._untargeted += len(block.rows) - matrix.shape[1]
-            if len(faults) >= _ENOUGH_FAULTS:
+            if faults.total >= _ENOUGH_FAULTS:
                 break
-            if matrix.size and not faults:
+            if matrix.size and not faults.total:
                 self._keep(matrix)
         faults.check()
         if not self.store.count:
@@ -141,14 +150,15 @@ class _Load:
         return {name: StoredRows(self.store, each) for name, each in runs}
 
     def notes(self) -> Iterator[str]:
-        yield from self._sheet.skipped
+        yield from self._sheet.irregular
         if self._untargeted:
             yield (
-                f"Left out {counted(self._untargeted, 'row')} of {self._sheet.name} with no "
+                f"Left out {count(self._untargeted, 'row')} of {self._sheet.name} with no "
                 f"value of the target {self._columns[-1].name!r}."
             )
         yield from unlisted_cautions(self._decoders)
         if self._sample is not None:
-            shares = self._missing / self.store.count
-            for column, values, share in zip(self._columns, self._sample, shares, strict=False):
-                yield from column_cautions(column, values, share)
+            samples, shares = self._sample[: len(self._columns)], self._missing / self.store.count
+            yield from column_cautions(self._columns, samples, shares)
+        if self._sites and (respelt := self._sites.respelt):
+            yield f"Taken as other spellings of a site's name: {listed(respelt)}."

@@ -8,11 +8,11 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from fedmtl_client.tables.aliases import in_aliases
 from fedmtl_client.tables.faults import TableError, listed
 from fedmtl_client.tables.sheet import (
-    BLOCK_CELLS,
     HEADER_SEARCH_ROWS,
     Body,
     Score,
     Sheet,
+    block_rows,
     find_header,
 )
 from fedmtl_common.columns import match_key
@@ -40,9 +40,9 @@ def open_workbook(name: str, file: BinaryIO, score: Score, chosen: str | None) -
     body = Body(name, header)
     rows = sheets[title].to_python(skip_empty_area=False)
     numbered = islice(enumerate(rows, 1), position + 1, None)
-    size = BLOCK_CELLS // max(len(header), 1) + 1
+    size = block_rows(len(header))
     blocks = (body.block(islice(numbered, size)) for _ in range(0, len(rows), size))
-    return Sheet(name, header, blocks, None, body.skipped)
+    return Sheet(name, header, blocks, body.irregular, mark=None)
 
 
 def _titles(name: str, workbook: CalamineWorkbook, chosen: str | None) -> list[str]:

@@ -1,0 +1,196 @@
+"""Studies drafted from samples and dictionaries, and the file that they are written to."""
+
+import numpy as np
+import pytest
+
+from fedmtl_client.tables import (
+    TableError,
+    draft_from_dictionary,
+    draft_study,
+    is_dictionary,
+    read_rows,
+)
+from fedmtl_common.study import Study
+from fedmtl_common.study_file import render_study
+from tests.tables.clinic import STUDY, as_text, save
+
+COUNT = 60
+RANDOM = np.random.default_rng(0)
+BASE = {"x": RANDOM.normal(size=COUNT), "y": RANDOM.normal(size=COUNT)}
+HEART = "age,sex,cp,trestbps,chol,fbs,restecg,thalach,exang,oldpeak,slope,ca,thal,num\n"
+
+
+def cycle(*values):
+    return [values[number % len(values)] for number in range(COUNT)]
+
+
+def features(draft):
+    return {feature.name: feature for feature in draft.study.features}
+
+
+def test_identifiers_and_free_text_are_left_out_aloud(tmp_path):
+    unusable = {
+        "code": [f"P{number}" for number in range(COUNT)],
+        "patientID": np.arange(COUNT) // 3 + 500,
+        "n": np.arange(COUNT) + 1,
+        "story": [f"came in on day {number % 20} with a cough" for number in range(COUNT)],
+        "Full name": [f"Ann {number % 15}" for number in range(COUNT)],
+        "country": cycle("CH"),
+        "blank": cycle(""),
+    }
+    table = BASE | unusable | {"year": np.arange(COUNT) + 1950, "acid": np.arange(COUNT) * 2}
+    path = save(tmp_path, as_text(zip(*table.values(), strict=True), list(table)))
+    draft = draft_study([path], "y")
+    assert list(features(draft)) == ["x", "year", "acid"]
+    assert all(f"Left out {name!r}" in " ".join(draft.notes) for name in unusable)
+    assert "n" in features(draft_study([path], "y", numbers=["N"]))
+
+
+def test_no_rare_value_is_copied_and_the_sample_still_fits():
+    table = BASE | {
+        "job": [*cycle("nurse", "clerk")[2:], "astronaut", "astronaut"],
+        "dose": [*RANDOM.normal(50, 5, COUNT - 1), 9999],
+        "y": [*cycle("well", "ill")[1:], "kuru"],
+    }
+    draft = draft_study([table], "y", positive=["ill"])
+    text = render_study(draft.study, draft.comments)
+    assert not any(rare in text for rare in ("astronaut", "9999", "kuru"))
+    assert features(draft)["job"].levels == ("clerk", "nurse", "other")
+    assert read_rows(table, draft.study).count == COUNT
+    local = draft_study([table], "y", positive=["ill"], private=False)
+    assert "astronaut" in features(local)["job"].levels
+
+
+def test_small_whole_numbers_are_codes_only_in_a_private_draft():
+    table = BASE | {"cp": cycle(1, 2, 3.0, 4), "children": cycle(0, 1, 2)}
+    draft = draft_study([table], "y")
+    assert features(draft)["cp"].levels == ("1", "2", "3", "4")
+    assert features(draft)["children"].type == "number"
+    assert all(flag in " ".join(draft.notes) for flag in ("--number cp", "--category children"))
+    assert features(draft_study([table], "y", private=False))["cp"].type == "number"
+    assert features(draft_study([table], "y", categories=["children"]))["children"].levels
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings"),
+    [
+        (cycle("0", "1", "2", "3+"), {"levels": ("0", "1", "2", "3+")}),
+        (cycle("+", "-"), {"levels": ("+", "-")}),
+        (cycle("a", "b", "-"), {"levels": ("a", "b")}),
+        (cycle("Yes", "Yes", "1", "No", "No", "FALSE"), {"levels": ("No", "Yes")}),
+        (cycle("None", "mild", "Mild", "mild"), {"levels": ("mild", "None")}),
+        ([f"{number}%" for number in range(COUNT)], {"type": "number", "unit": "%"}),
+        ([*BASE["x"][1:], "oops"], {"type": "number"}),
+        ([*BASE["x"][20:], *["unknown"] * 20], {"type": "number"}),
+    ],
+)
+def test_types(cells, settings):
+    feature = features(draft_study([BASE | {"z": cells}], "y"))["z"]
+    assert {key: getattr(feature, key) for key in settings} == settings
+
+
+@pytest.mark.parametrize(
+    ("negative", "positive"),
+    [
+        *(("0", "1"), ("-1", "1"), ("9", "10"), ("no", "yes"), ("<=50K", ">50K"), ("-", "+")),
+        *(("alive", "dead"), ("not admitted", "admitted"), ("control", "case"), ("low", "high")),
+    ],
+)
+def test_the_positive_class_does_not_depend_on_row_order(negative, positive):
+    for values in (cycle(negative, positive, positive), cycle(positive, negative, negative)):
+        target = draft_study([BASE | {"y": values}], "y").study.target
+        assert (target.negative, target.positive) == ((negative,), (positive,))
+
+
+def test_three_text_values_need_a_choice():
+    table = BASE | {"y": cycle("a", "b", "c")}
+    with pytest.raises(TableError, match="--positive"):
+        draft_study([table], "y")
+    assert draft_study([table], "y", positive=["C", "a"]).study.target.negative == ("b",)
+    assert draft_study([table], "y", missing={"y": ["c"]}).study.target.binary
+    with pytest.raises(TableError, match="some but not all"):
+        draft_study([table], "y", positive=["d"])
+
+
+@pytest.mark.parametrize("positive", [["1", "2.0"], ["1,2"], [">0"], [">=1"]])
+def test_ways_to_name_the_positive_values(positive):
+    target = draft_study([BASE | {"y": cycle(0, 1, 2)}], "y", positive=positive).study.target
+    assert (target.negative, target.positive) == (("0",), ("1", "2"))
+
+
+def test_a_misspelt_column_is_refused():
+    with pytest.raises(TableError, match="no column 'xx'"):
+        draft_study([BASE], "y", ignore=["xx"])
+
+
+def test_the_raw_heart_traps(tmp_path, datasets):
+    raw = sorted((datasets / "raw" / "heart").iterdir())
+    paths = [save(tmp_path, HEART + path.read_text(), path.name) for path in raw]
+    draft = draft_study(paths, "num")
+    assert draft.study.target.positive == ("1", "2", "3", "4")
+    assert features(draft)["cp"].type == features(draft)["thal"].type == "category"
+    assert all(flag in " ".join(draft.notes) for flag in ("--missing chol=0", "--ignore ca"))
+    assert [read_rows(path, draft.study).count for path in paths] == [303, 294, 123, 200]
+    alone = draft_study(paths[:1], "num")
+    assert "--positive 1 --positive 2 --positive 3 --positive 4" in " ".join(alone.notes)
+
+
+DICTIONARY = """\
+Data dictionary
+Variable,Type,Levels,Unit,Missing,Range,Reference,Description
+mrn,id,,,,,,
+chol,numeric,,mg/dl,0,50-700,,Serum cholesterol
+cp,integer,1 = typical; 2 = atypical; 9 = not asked,,9,,2,
+ward,categorical,"north, south",,,,,
+arm,factor,drug,,,,,
+,,placebo,,,,,
+seen,date,,,,,,
+smoker,boolean,,,,,,
+died,binary,yes|no,,,,,
+"""
+
+
+def test_a_dictionary(tmp_path):
+    path = save(tmp_path, DICTIONARY)
+    assert is_dictionary(path, "died")
+    assert not is_dictionary(save(tmp_path, "name,type,died\na,b,1\n", "sample.csv"), "died")
+    draft = draft_from_dictionary(path, "died")
+    found = {name: f.model_dump(exclude_defaults=True) for name, f in features(draft).items()}
+    assert found.pop("chol") == {
+        "name": "chol",
+        "unit": "mg/dl",
+        "missing": ("0",),
+        "range": (50, 700),
+    }
+    assert found.pop("seen")["type"] == "date"
+    assert found["cp"]["reference"] == "2"
+    assert {name: each["levels"] for name, each in found.items()} == {
+        "cp": ("1", "2"),
+        "ward": ("north", "south"),
+        "arm": ("drug", "placebo"),
+        "smoker": ("0", "1"),
+    }
+    assert draft.study.target.positive == ("yes",)
+    assert "'mrn'" in draft.notes[0]
+    assert "1 = typical" in draft.comments["cp"]
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"), [("numeric", "numbr"), ("50-700", "high"), ("numeric", "category")]
+)
+def test_a_dictionary_fault_names_its_row(tmp_path, right, wrong):
+    with pytest.raises(TableError, match="row 4"):
+        draft_from_dictionary(save(tmp_path, DICTIONARY.replace(right, wrong)), "died")
+
+
+@pytest.mark.parametrize("method", ["fusion", "fusion-paper", "mocha"])
+def test_the_study_file_reads_back_equal(tmp_path, method):
+    awkward = {"name": 'a "b"\\\n#c\x1b', "type": "category", "levels": [*map(str, range(99))]}
+    content = STUDY.model_dump()
+    content |= {"method": {"name": method}, "features": [*content["features"], awkward]}
+    study = Study.parse(content, "the test")
+    text = render_study(study, {"age": "in years\nformat = 2\x00"})
+    assert Study.load(save(tmp_path, text, "study.toml")) == study
+    assert "# in years" in text
+    for field in type(study.method).model_fields.values():
+        assert (field.description or "")[:40] in text
