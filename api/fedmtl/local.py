@@ -21,6 +21,10 @@ from fedmtl_server.results import StudyResult, study_result
 from fedmtl_server.state import Phase, Received, State
 
 
+class StalledError(FedmtlError):
+    """Too few sites may share for the study to go on."""
+
+
 @dataclass(frozen=True)
 class LocalRun:
     sites: Mapping[str, Site]
@@ -79,5 +83,5 @@ def _own_table_policy(policy: Policy | None) -> Policy:
 def _receive(state: State, site: str, message: Upward) -> State:
     state, effects = step(state, Received(site, state.round, message))
     if effects.stalled:
-        raise FedmtlError(effects.stalled)
+        raise StalledError(effects.stalled)
     return state
