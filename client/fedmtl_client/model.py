@@ -76,7 +76,6 @@ class Model(Settings):
             self.study.encoding,
             aliases=aliases or self.aliases,
             site_column=self.site_column,
-            sites=list(self.sites),
         )
         unseen: Counter[str] = Counter()
         for chunk in cases:
