@@ -1,0 +1,101 @@
+"""Writes a report's files: its tables, the same as JSON, and last of all its page."""
+
+import io
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic_core import to_json
+
+from fedmtl.reports.figures import figure, percent, size_in_bytes, written
+from fedmtl_client.tables import write_csv
+from fedmtl_common.files import write_whole
+from fedmtl_common.study import Study
+from fedmtl_common.wording import count, listing
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+FORMAT = 1
+
+Table = Mapping[str, NDArray[Any]]
+"""Columns by name."""
+
+
+def column(values: Iterable[object]) -> NDArray[np.object_]:
+    """Of text, or of numbers that may be None."""
+    return np.fromiter(values, dtype=object)
+
+
+def table_of(kind: type, records: Iterable[object]) -> Table:
+    """A column for each field of the dataclass `kind`."""
+    rows = list(records)
+    return {f.name: column(getattr(row, f.name) for row in rows) for f in fields(kind)}
+
+
+def publish(
+    folder: Path,
+    report: str,
+    study: Study,
+    *,
+    summary: Mapping[str, object],
+    tables: Mapping[str, Table],
+    view: object,
+) -> None:
+    """A folder that has a `report.html` has all the rest, from the same run.
+
+    `report` names the template, which is given `view`. `summary` opens `results.json`.
+    """
+    now = datetime.now(UTC).replace(microsecond=0)
+    template = _templates().get_template(f"{report}.html")
+    page = template.render(view=view, study=study, tables=list(tables), now=now)
+    (folder / "report.html").unlink(missing_ok=True)
+    for name, table in tables.items():
+        content = io.BytesIO()
+        write_csv([table], content)
+        write_whole(folder / f"{name}.csv", content.getvalue())
+    results = {
+        "format": FORMAT,
+        "report": report,
+        "written": now,
+        "title": study.title,
+        "method": study.method.name,
+        "target": study.target.name,
+        **summary,
+        "tables": tables,
+    }
+    # Each column becomes a list only while it is being written.
+    encoded = to_json(results, inf_nan_mode="null", fallback=lambda array: array.tolist())
+    write_whole(folder / "results.json", encoded)
+    write_whole(folder / "report.html", page)
+
+
+@cache
+def _templates() -> "Environment":
+    # Imported here, so that a site does not pay for it before its upload.
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("fedmtl.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,
+        auto_reload=False,
+    )
+    environment.filters.update(
+        figure=figure,
+        percent=percent,
+        written=written,
+        bytes=size_in_bytes,
+        counted=count,
+        listing=listing,
+        commas="{:,}".format,
+    )
+    return environment
