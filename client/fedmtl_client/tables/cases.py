@@ -46,7 +46,7 @@ class Cases:
         with open_sheet(self.source, wanted.score, self.aliases) as sheet:
             context = Context(self.aliases, Faults(sheet.name), sheet.mark)
             decoders = [decoder_for(feature, context, training=False) for feature in features]
-            sites = SiteDecoder(self.site_column or "site", context, refuse=False)
+            sites = SiteDecoder(self.site_column or "site", context, training=False)
             positions = wanted.locate(sheet, names, context.faults)
             placed = list(zip([*decoders, sites], positions, strict=False))
             empty = True
@@ -54,7 +54,7 @@ class Cases:
                 matrix = decode(block, placed)
                 context.faults.check()
                 empty = False
-                site_names = sites.names or ("",)
+                site_names = tuple(sites.first_names) or ("",)
                 for start in range(0, len(block.rows), size):
                     part = matrix[:, start : start + size]
                     codes = part[-1] if self.site_column else np.zeros(part.shape[1])

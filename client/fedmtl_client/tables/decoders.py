@@ -281,38 +281,42 @@ class PersonDecoder(Decoder):
 class SiteDecoder(Decoder):
     """Numbers the sites as they appear."""
 
-    def __init__(self, name: str, context: Context, *, refuse: bool) -> None:
+    def __init__(self, name: str, context: Context, *, training: bool) -> None:
         super().__init__(Column(name=name), context)
-        self._refuse = refuse
+        self._training = training
         self._numbers: dict[str, int] = {}
-        self._spelt: dict[str, int] = {}
-        self._counts: Counter[str] = Counter()
+        self._spelt: dict[Cell, int] = {}
+        self._counts: Counter[Cell] = Counter()
+        self.first_names: list[str] = []
+        """Each site by the first spelling that was met."""
 
     def decode(self, cells: Cells, rows: Indices) -> Array:
         codes, distinct = cells.coded()
-        for cell, count in zip(distinct, np.bincount(codes).tolist(), strict=True):
-            self._counts[text_of(cell)] += count
+        if self._training:
+            self._counts.update(dict(zip(distinct, np.bincount(codes).tolist(), strict=True)))
         return self._decode_distinct(codes, distinct, rows)
 
     def read(self, cell: Cell) -> float | Problem:
-        text = text_of(cell)
-        if not text and self._refuse:
-            return Problem("names no site", "fill in the row's site, or remove the row")
-        if text not in self._spelt:
-            self._spelt[text] = self._numbers.setdefault(match_key(text), len(self._numbers))
-        return self._spelt[text]
+        if cell not in self._spelt:
+            text = text_of(cell)
+            if not text and self._training:
+                return Problem("names no site", "fill in the row's site, or remove the row")
+            self._spelt[cell] = self._numbers.setdefault(match_key(text), len(self._numbers))
+            if len(self._numbers) > len(self.first_names):
+                self.first_names.append(text)
+        return self._spelt[cell]
 
     @property
-    def names(self) -> tuple[str, ...]:
-        """Each site by its most common spelling."""
-        by_use = sorted(self._spelt, key=lambda text: (self._counts[text], text))
-        common = {self._spelt[text]: text for text in by_use}
-        return tuple(common[number] for number in range(len(common)))
+    def names(self) -> list[str]:
+        """Each site by its most common spelling in training, whatever the order of the rows."""
+        by_use = sorted(self._spelt, key=lambda cell: (self._counts[cell], text_of(cell)))
+        common = {self._spelt[cell]: text_of(cell) for cell in by_use}
+        return [common[number] for number in range(len(common))]
 
     @property
-    def respelt(self) -> list[str]:
+    def respelt(self) -> set[str]:
         """The other spellings that were met."""
-        return sorted(self._spelt.keys() - set(self.names))
+        return set(map(text_of, self._spelt)) - set(self.names)
 
 
 def decoder_for(column: Feature | Target, context: Context, *, training: bool) -> Decoder:

@@ -27,7 +27,8 @@ MAX_LINE_CHARACTERS = 1 << 24
 def open_delimited(name: str, file: BinaryIO, score: Score, encoding: str | None) -> Sheet:
     text = _as_text(name, file, encoding)
     start = _read_lines(name, text, _FIRST_CHARACTERS)
-    choices = {each: find_header(_records(start, each), score) for each in _DELIMITERS}
+    present = [each for each in _DELIMITERS if each in start] or [","]
+    choices = {each: find_header(_records(start, each), score) for each in present}
     delimiter = max(choices, key=lambda each: (choices[each][0], len(choices[each][2])))
     points, position, header = choices[delimiter]
     # Spaces also part the words of titles and names, so they are the last resort.
@@ -45,7 +46,7 @@ def _as_text(name: str, file: BinaryIO, encoding: str | None) -> TextIO:
         import chardet
 
         web = chardet.EncodingEra.MODERN_WEB
-        encoding = chardet.detect(_words(file), encoding_era=web)["encoding"]
+        encoding = chardet.detect(_accented_words(file), encoding_era=web)["encoding"]
     if encoding is None:
         raise TableError(f"{name} is not a table. Save it as CSV, Parquet or an Excel workbook.")
     try:
@@ -56,17 +57,17 @@ def _as_text(name: str, file: BinaryIO, encoding: str | None) -> TextIO:
         ) from None
 
 
-def _words(file: BinaryIO) -> bytes:
-    """The words at a file's start and round its first accent; digits only mislead chardet."""
+def _accented_words(file: BinaryIO) -> bytes:
+    """A file's first words that are not ASCII, however late. Amid digits, chardet errs often."""
     pieces = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES), b"")
     sample = next(pieces, b"")
-    if sample.isascii():
-        sample += next((piece for piece in pieces if not piece.isascii()), b"")
+    # Text of two bytes a letter cannot be cut into words byte by byte.
+    if b"\0" not in sample:
+        sample = next((piece for piece in chain([sample], pieces) if not piece.isascii()), b"")
+        words = dict.fromkeys(re.findall(rb"[@-\xff]+", sample))
+        sample = b" ".join(word for word in words if not word.isascii())
     file.seek(0)
-    # Two-byte text cannot be cut into words byte by byte.
-    return (
-        sample if b"\0" in sample else b" ".join(dict.fromkeys(re.findall(rb"[@-\xff]+", sample)))
-    )
+    return sample
 
 
 def _read_lines(name: str, text: TextIO, size: int) -> str:

@@ -102,7 +102,7 @@ class _Load:
             *([WeightDecoder(study.weight, context)] if study.weight else []),
             *([PersonDecoder(person, context)] if person else []),
         ]
-        self._sites = SiteDecoder(site, context, refuse=True) if site else None
+        self._sites = SiteDecoder(site, context, training=True) if site else None
         self._runs: dict[int, list[tuple[int, int]]] = defaultdict(list)
         self._untargeted = 0
         self._missing = np.zeros(len(self._columns), np.int64)
@@ -145,7 +145,7 @@ class _Load:
         self.store.append(matrix[:-1].T[order])
 
     def by_site(self) -> dict[str, Rows]:
-        names = self._sites.names if self._sites else ()
+        names = self._sites.names if self._sites else []
         runs = sorted((names[site], tuple(runs)) for site, runs in self._runs.items())
         return {name: StoredRows(self.store, each) for name, each in runs}
 
