@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fedmtl_client.assess import assess
+from fedmtl_client.assess import assess, ridge_belief
 from fedmtl_client.half import Assessment, Fit
 from fedmtl_client.likelihood import Gaussian, Likelihood, extend
 from fedmtl_client.policy import Policy
@@ -18,6 +18,9 @@ from fedmtl_common.messages import Outcome
 from fedmtl_common.methods.fusion import MAX_GROUPS, Prior, Summary
 from fedmtl_common.study import Study
 
+# A site keeps to its own ridge if that foretells its rows better by this much log evidence.
+_CONTRADICTION = 3.0
+
 
 class FusionSite:
     def __init__(self, study: Study, rows: Rows, policy: Policy) -> None:
@@ -29,17 +32,23 @@ class FusionSite:
 
     def finish(self, outcome: Outcome) -> Fit:
         prior = _checked(outcome, self._study)
-        likelihood, belief = self._adopt(prior)
-        posterior = Posterior(likelihood, belief)
+        posterior, trusted = self._choose(prior)
         covariance = posterior.covariance
-        if prior.doubt:
-            covariance = covariance + _inherited_error(covariance, belief, prior.doubt)
-        borrowed = posterior.borrowed_shares() > 0.5
+        if prior.doubt and trusted:
+            covariance = covariance + _inherited_error(covariance, posterior.belief, prior.doubt)
+        borrowed = trusted & (posterior.borrowed_shares() > 0.5)
         return replace(posterior.fit(), covariance=covariance, borrowed=borrowed)
 
     def assess(self, outcome: Outcome) -> Assessment | None:
-        likelihood, belief = self._adopt(_checked(outcome, self._study))
-        return assess(likelihood, lambda part: Posterior(part, belief).mean)
+        chosen, _ = self._choose(_checked(outcome, self._study))
+        return assess(chosen.likelihood, lambda part: Posterior(part, chosen.belief).mean)
+
+    def _choose(self, prior: Prior) -> tuple[Posterior, bool]:
+        """The fit under the prior, unless the rows contradict it; and whether it is that one."""
+        joined = Posterior(*self._adopt(prior))
+        alone = Posterior(self._likelihood, ridge_belief(self._likelihood))
+        trusted = alone.evidence - joined.evidence < _CONTRADICTION
+        return joined if trusted else alone, trusted
 
     @cached_property
     def _likelihood(self) -> Likelihood:

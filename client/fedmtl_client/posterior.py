@@ -1,5 +1,6 @@
 """A site's fit under a prior whose width, like the residual variance, is itself uncertain."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,6 +56,7 @@ class Ladder:
         self.gains = ratios[:, None] * self._remaining
         self.means = self.gains * pull
         misfit = 2 * loss.loss - self.means @ pull
+        half = belief.dof / 2
         if rows is None:
             cost, self.noises = misfit + belief.dof / ratios, np.ones(len(ratios))
         else:
@@ -62,9 +64,11 @@ class Ladder:
             misfit = np.maximum(misfit, 1e-14 * loss.loss)
             squares = misfit + belief.noise_dof * belief.noise + belief.dof / ratios
             count = rows + belief.noise_dof + belief.dof
-            cost, self.noises = count * np.log(squares), squares / count
-        cost += belief.dof * _LOG_WIDTHS + np.log(growth).sum(axis=1)
-        self.shares, self.evidence = _normalise(_LOG_CELLS - cost / 2)
+            self.noises = squares / count
+            cost = count * (np.log(self.noises) + 1)
+        cost += belief.dof * (_LOG_WIDTHS - np.log(belief.noise)) + np.log(growth).sum(axis=1)
+        self.shares, total = _normalise(_LOG_CELLS - cost / 2)
+        self.evidence = total + half * math.log(half) - math.lgamma(half)
         self.mean = self.shares @ self.means
 
     @property
@@ -109,12 +113,12 @@ class Posterior:
     """The site's coefficients on `likelihood.scale`, averaged over the groups and the widths."""
 
     def __init__(self, likelihood: Likelihood, belief: Belief) -> None:
-        self._likelihood, self._belief = likelihood, belief
+        self.likelihood, self.belief = likelihood, belief
         self._ladders = [
             climb(likelihood.loss, likelihood.convert(group), belief) for group in belief.groups
         ]
         evidence = np.array([ladder.evidence for ladder in self._ladders])
-        self._shares, _ = _normalise(np.log(belief.weights) + evidence)
+        self._shares, self._evidence = _normalise(np.log(belief.weights) + evidence)
         self._means = np.array(
             [
                 group.mean + group.root @ (ladder.axes @ ladder.mean)
@@ -128,24 +132,38 @@ class Posterior:
         apart = self._means - self.mean
         covariance: Array = (apart.T * self._shares) @ apart
         for share, group, ladder in zip(
-            self._shares, self._belief.groups, self._ladders, strict=True
+            self._shares, self.belief.groups, self._ladders, strict=True
         ):
             root = group.root @ ladder.root()
             covariance += share * (root @ root.T)
         return covariance
 
+    @property
+    def evidence(self) -> float:
+        """How well the belief about β foretold the rows, as a logarithm, up to a constant.
+
+        The belief about σ² is divided out, so that beliefs that differ in it can be compared.
+        """
+        if self.likelihood.loss.binary:
+            return self._evidence
+        ratio = self.belief.noise / self._noise
+        return self._evidence + self.belief.noise_dof * (math.log(self._noise) + ratio) / 2
+
+    @cached_property
+    def _noise(self) -> float:
+        return float(self._shares @ [ladder.shares @ ladder.noises for ladder in self._ladders])
+
     def borrowed_shares(self) -> Array:
         """For each coefficient, the share of its prior variance that the rows leave, from 0 to 1."""
         shares = [
             ladder.variances(group.root) / (group.root**2).sum(axis=1)
-            for group, ladder in zip(self._belief.groups, self._ladders, strict=True)
+            for group, ladder in zip(self.belief.groups, self._ladders, strict=True)
         ]
         return np.asarray(self._shares @ shares)
 
     def fit(self) -> Fit:
-        loss, scale = self._likelihood.loss, self._likelihood.scale
+        loss, scale = self.likelihood.loss, self.likelihood.scale
         if loss.binary:
             return Fit("logit", scale, self.mean, self.covariance)
-        noise = self._shares @ [ladder.shares @ ladder.noises for ladder in self._ladders]
-        dof = loss.count + self._belief.noise_dof
-        return Fit("identity", scale, self.mean, self.covariance, float(noise), dof)
+        dof = loss.count + self.belief.noise_dof
+        return Fit("identity", scale, self.mean, self.covariance, self._noise, dof)

@@ -24,7 +24,7 @@ _MOST_STEPS = 40
 # The shared effects follow a t distribution, so that a few may be much larger than the rest.
 _EFFECT_DOF = 10.0
 INNER = 3
-EDGE = 1.0
+EDGE = 0.8
 
 
 @dataclass(frozen=True)

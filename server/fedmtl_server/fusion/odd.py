@@ -27,7 +27,7 @@ def fit_without_odd(
 
     model, information, kept = refit(start, odd)
     # With few sites the variances are poorly known, and a large surprise means less.
-    limits = (3 * measurements.ranks + 30) * (1 + 5 / len(odd))
+    limits = (2.5 * measurements.ranks + 20) * (1 + 5 / len(odd))
     suspicion = np.zeros(len(odd))
     suspicion[kept] = _suspicion(model, information) / limits[kept]
     most = min(len(odd) // 10 + 1, int(kept.sum()) - MIN_QUORUM)

@@ -36,8 +36,7 @@ def common_scale(
     Sites that are `far` count only for the terms that are constant everywhere else.
     """
     ordinary = [part for part, out in zip(moments, far, strict=True) if not out]
-    # The pooled moments of fewer sites would show each of them the other's.
-    if len(ordinary) < MIN_QUORUM:
+    if len(ordinary) < 2:
         ordinary = list(moments)
     pooled = encoding.pool(ordinary)
     centre, spread = pooled.scale.centre, pooled.scale.spread.copy()
