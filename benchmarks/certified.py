@@ -1,0 +1,118 @@
+"""Time to a certified gap over gRPC, default beside plain: python -m benchmarks.certified [TABLE...]
+
+Each problem is a real study of the joint objective, with the disclosure rules off so that its
+optimum is the known one. The sites share a few processes. The clock runs from the last enrolment to
+the checkpoint that holds the certificate, so it leaves out the launch, which both variants share.
+"""
+
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from benchmarks.harness.figures import Row, duration, faster, print_table
+from benchmarks.harness.processes import PATIENCE_SECONDS, new_crew
+from benchmarks.harness.studies import Deployment, Tables, datasets, read_columns, study_of
+from fedmtl.local import run_study
+from fedmtl_client.policy import UNGUARDED
+from fedmtl_client.tables import read_rows
+from fedmtl_common.study import Study
+from fedmtl_server.mocha.result import Result
+from fedmtl_server.mocha.run import Run
+from fedmtl_server.status import Status
+
+OPTIMA = {
+    "landmine": {1e-2: 3.46683, 1e-3: 3.20350, 1e-4: 3.11517},
+    "parkinsons": {1e-2: 1.44905, 1e-3: 1.11415, 1e-4: 0.96404},
+    "school": {1e-2: 33.9357, 1e-3: 32.5411, 1e-4: 32.3796},
+}
+TOLERANCE = 1e-3
+HOSTS = 2
+GOAL = 10
+PLAIN_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Attempt:
+    seconds: float
+    run: Run | Result
+
+    @property
+    def certified(self) -> bool:
+        return isinstance(self.run, Result) and self.run.converged
+
+    def cells(self, optimum: float) -> Row:
+        gap, primal = self.run.certificate.gap, self.run.certificate.primal
+        assert gap is not None and primal is not None
+        timing = f"{duration(self.seconds)}, {len(self.run.history):,} rounds"
+        ending = "" if self.certified else ", at its cap"
+        return timing + ending, f"{gap:.1e} ({primal / optimum - 1:.1e})"
+
+
+def read_tables(path: Path) -> Tables:
+    sites, columns = read_columns(path)
+    return {
+        f"site-{site}": {name: column[sites == site] for name, column in columns.items()}
+        for site in np.unique(sites)
+    }
+
+
+def joint_study(tables: Tables, **options: object) -> Study:
+    method = {"name": "mocha", "relationship": "learned", "site_weights": "equal", **options}
+    if any(set(columns["target"]) - {0, 1} for columns in tables.values()):
+        return study_of(tables, method)
+    target = {"name": "target", "type": "binary", "positive": [1], "negative": [0]}
+    return study_of(tables, method | {"loss": "hinge"}, target=target)
+
+
+def compile_solvers(tables: Tables) -> None:
+    """numba compiles once after installation, which is no part of either variant's time."""
+    for variant in "accelerated", "plain":
+        study = joint_study(tables, variant=variant, lam=1, max_rounds=2)
+        run_study(study, {site: read_rows(tables[site], study) for site in tables}, UNGUARDED)
+
+
+def attempt(tables: Tables, lam: float, variant: str, limit: float) -> Attempt:
+    """Run until the gap, the cap on rounds, or `limit` seconds of rounds."""
+    study = joint_study(tables, variant=variant, lam=lam, tol=TOLERANCE)
+    with new_crew() as crew:
+        deployment = Deployment.prepare(crew.folder, study, tables, UNGUARDED)
+        folder = deployment.folder
+        checkpoint = folder.state / "checkpoint.json"
+        deployment.launch(crew, HOSTS)
+        crew.wait_for("the enrolments", checkpoint.exists)
+        began = max(upload.stat().st_mtime for upload in (folder.state / "uploads").iterdir())
+        for _ in crew.ticks("the gap", every=0.2):
+            if Status.load_json(folder.status, "a status").finished or time.time() > began + limit:
+                break
+        crew.disband()
+        run = cast(Run | Result, deployment.saved_state().method)
+        return Attempt(checkpoint.stat().st_mtime - began, run)
+
+
+def compare(folder: Path) -> Iterator[Row]:
+    tables = read_tables(folder / "train.csv")
+    compile_solvers(tables)
+    for lam, optimum in OPTIMA[folder.name].items():
+        default = attempt(tables, lam, "accelerated", PATIENCE_SECONDS)
+        plain = attempt(tables, lam, "plain", PLAIN_SECONDS)
+        result, goal = faster(default.seconds, plain.seconds, GOAL)
+        if not default.certified:
+            result, goal = "not certified", "**missed**"
+        elif not plain.certified:
+            result = f"at least {result}"
+        yield folder.name, f"{lam:g}", *default.cells(optimum), *plain.cells(optimum), result, goal
+
+
+def main() -> None:
+    folder, gap = datasets(), "gap (excess over the optimum)"
+    header = "table", "λ", "default", gap, "plain", gap, "the default is", "goal"
+    print_table(header, (row for name in sys.argv[1:] or OPTIMA for row in compare(folder / name)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What the benchmarks of real processes share. They read /proc, so they need Linux."""

@@ -1,0 +1,174 @@
+"""Random `kill -9`s of real processes: python -m benchmarks.soak [KILLS [SEED]]
+
+Each kill is followed by the same command again. A study is sound if every process then exits well,
+no site is left out, and no site's upload has changed. Fusion must also end at the very models of an
+undisturbed run. MOCHA must end within its tolerance of an optimum that is found apart.
+"""
+
+import json
+import sys
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import cast
+
+import numpy as np
+
+from benchmarks.harness.figures import Row, duration, goal, print_table
+from benchmarks.harness.pace import Lines
+from benchmarks.harness.processes import COORDINATOR, Crew, RunError, new_crew
+from benchmarks.harness.studies import Deployment, related_tables, study_of
+from fedmtl.local import run_study
+from fedmtl_client.tables import read_rows
+from fedmtl_common.study import Study
+from fedmtl_server.mocha.result import Result
+
+TABLES = related_tables(sites=5, rows=80, coefficients=11)
+KILLS_A_STUDY = 7
+STAGES = "start", "collection", "rounds", "delivery"
+# A coordinator restarted on a finished study stays this long for sites that may return.
+SCHEDULE = {"lost_seconds": 8}
+HANG_SECONDS = 50
+
+
+@dataclass
+class Soak:
+    study: Study
+    random: np.random.Generator
+    models: list[bytes]
+    """The sites' files from an undisturbed run..."""
+    messages: int
+    """...and how many messages they sent."""
+    kills: list[tuple[str, str]] = field(default_factory=list)
+    """Each one's victim and stage."""
+    faults: list[str] = field(default_factory=list)
+    waits: list[float] = field(default_factory=list)
+    """For each study, the seconds from its last kill to its end."""
+    excesses: list[float] = field(default_factory=list)
+
+    def run_once(self, kills: int) -> None:
+        with new_crew() as crew:
+            deployment = Deployment.prepare(crew.folder, self.study, TABLES)
+            deployment.launch(crew)
+            try:
+                self._disturb(crew, deployment, kills)
+                began = time.monotonic()
+                self.waits.append(crew.finish(HANG_SECONDS) - began)
+                self._check(deployment)
+            except RunError as error:
+                self.faults.append(f"After the kills {self.kills[-kills:]}: {error}")
+
+    def _disturb(self, crew: Crew, deployment: Deployment, kills: int) -> None:
+        """Kills are placed by the messages sent so far, since most of the clock goes on imports."""
+        random, commands = self.random, deployment.commands()
+        journals = [Lines(deployment.journal(site)) for site in deployment.sites]
+        # The shape favours both ends, or MOCHA's rounds would draw nearly every kill.
+        for share in np.sort(random.beta(0.5, 0.5, kills)):
+            for _ in crew.ticks("more messages", every=0.002, seconds=HANG_SECONDS):
+                if not (running := crew.running()):
+                    return
+                if sum(journal.count() for journal in journals) >= round(share * self.messages):
+                    break
+            time.sleep(10 ** random.uniform(-3, -0.3))
+            victim = COORDINATOR if random.random() < 0.3 else str(random.choice(running))
+            stage = _stage(deployment)
+            if crew.kill(victim):
+                self.kills.append((victim, stage))
+                crew.start(victim, commands[victim])
+
+    def _check(self, deployment: Deployment) -> None:
+        _expect(deployment.served() == len(TABLES), "a site was left out")
+        for site in deployment.sites:
+            _expect(len(_uploads(deployment, site)) == 1, f"{site} sent two different uploads")
+        if self.study.method.name == "fusion":
+            _expect(_models(deployment) == self.models, "a model differs from the undisturbed one")
+            return
+        result = cast(Result, deployment.saved_state().method)
+        _expect(result.converged, "the gap was not certified")
+        primal, gap = result.certificate.primal, result.certificate.gap
+        assert primal is not None and gap is not None
+        self.excesses.append(excess := 1 - _optimum(result.regulariser.lam) / primal)
+        _expect(
+            -1e-8 <= excess <= gap + 1e-8, f"an excess of {excess:.2g} belies a gap of {gap:.2g}"
+        )
+
+    def row(self, kills: int) -> Row:
+        victims = Counter(victim == COORDINATOR for victim, _ in self.kills)
+        stages = Counter(stage for _, stage in self.kills)
+        ending = "every model.json byte for byte the same"
+        if self.excesses:
+            ending = f"at most {max(self.excesses):.1e} above the optimum"
+        return (
+            self.study.method.name,
+            f"{victims[True]}, {victims[False]}",
+            ", ".join(str(stages[stage]) for stage in STAGES),
+            duration(max(self.waits, default=HANG_SECONDS)),
+            f"{len(self.faults)} failed" if self.faults else f"{len(self.waits)} of them, {ending}",
+            goal("nothing lost, no hang", not self.faults and len(self.kills) == kills),
+        )
+
+
+def _expect(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise RunError(otherwise)
+
+
+def _models(deployment: Deployment) -> list[bytes]:
+    return [(deployment.out(site) / "model.json").read_bytes() for site in deployment.sites]
+
+
+def _uploads(deployment: Deployment, site: str) -> set[str]:
+    """A line that a kill cut short is of a message that never went."""
+    lines = deployment.journal(site).read_text().splitlines()
+    entries = [json.loads(line) for line in lines if line.count("{") == line.count("}") > 0]
+    return {str(e["content"]) for e in entries if e["kind"] in ("Summary", "Enrolment")}
+
+
+def _stage(deployment: Deployment) -> str:
+    journals = [deployment.journal(site) for site in deployment.sites]
+    sent = b"".join(journal.read_bytes() for journal in journals if journal.exists())
+    if any((deployment.out(site) / "model.json").exists() for site in deployment.sites):
+        return "delivery"
+    return "rounds" if b'"Update"' in sent else "collection" if sent else "start"
+
+
+def _optimum(lam: float) -> float:
+    study = study_of(TABLES, {"name": "mocha", "lam": lam, "tol": 1e-9, "max_rounds": 5_000})
+    run = run_study(study, {site: read_rows(columns, study) for site, columns in TABLES.items()})
+    return cast(Result, run.state.method).certificate.dual
+
+
+def soak(method: str, kills: int, random: np.random.Generator) -> Soak:
+    study = study_of(TABLES, {"name": method}, schedule=SCHEDULE)
+    with new_crew() as crew:
+        calm = Deployment.prepare(crew.folder, study, TABLES)
+        calm.launch(crew)
+        crew.finish()
+        messages = sum(Lines(calm.journal(site)).count() for site in calm.sites)
+        record = Soak(study, random, _models(calm), messages)
+    for _ in range(kills):
+        if left := kills - len(record.kills):
+            record.run_once(min(left, KILLS_A_STUDY))
+    return record
+
+
+def main() -> None:
+    numbers = [int(word) for word in sys.argv[1:]]
+    kills, seed = numbers + [100, 0][len(numbers) :]
+    random = np.random.default_rng(seed)
+    soaks = [soak(method, kills // 2, random) for method in ("fusion", "mocha")]
+    header = (
+        "method",
+        "kills of the coordinator, of sites",
+        f"by stage: {', '.join(STAGES)}",
+        "longest from last kill to end",
+        "studies",
+        "goal",
+    )
+    print_table(header, (record.row(kills // 2) for record in soaks))
+    if faults := [fault for record in soaks for fault in record.faults]:
+        sys.exit("\n\n".join(faults))
+
+
+if __name__ == "__main__":
+    main()
