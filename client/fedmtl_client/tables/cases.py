@@ -7,10 +7,11 @@ import numpy as np
 
 from fedmtl_client.tables.aliases import NO_ALIASES, Aliases
 from fedmtl_client.tables.cautions import unlisted_cautions
-from fedmtl_client.tables.decoders import Context, SiteDecoder, decoder_for
+from fedmtl_client.tables.decoders import Context
 from fedmtl_client.tables.faults import Faults
+from fedmtl_client.tables.labels import SiteDecoder
 from fedmtl_client.tables.matching import Wanted
-from fedmtl_client.tables.reader import decode, surveyed_blocks
+from fedmtl_client.tables.reader import decode, decoder_for, surveyed_blocks
 from fedmtl_client.tables.sources import Source, open_sheet
 from fedmtl_client.tables.store import batch_rows
 from fedmtl_common.arrays import Array, Indices

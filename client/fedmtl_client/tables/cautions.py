@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fedmtl_client.tables.decoders import Decoder, LevelDecoder
+from fedmtl_client.tables.decoders import Decoder
 from fedmtl_client.tables.faults import listed
+from fedmtl_client.tables.labels import LevelDecoder
 from fedmtl_common.arrays import Array
 from fedmtl_common.columns import Feature, Target
 from fedmtl_common.wording import count

@@ -71,7 +71,7 @@ def guess_feature(profile: Profile, told: str | None, *, private: bool, from_fil
         return as_number(profile) or Guess({})
     if told == "category":
         return _as_category(profile, private=private)
-    if not profile.values():
+    if not (profile.numbers or profile.values()):
         return _left_out(profile, "it is empty")
     if truths := truth_levels(profile):
         return Guess({"type": "category", "levels": truths})

@@ -39,38 +39,19 @@ class Profile:
         values = decoder.plain(cells)
         rest = np.flatnonzero(np.isnan(values))
         texts: Counter[str] = Counter()
-        if rest.size and len(self.texts) > MAX_LEVELS:
-            texts[""] = rest.size
-        elif rest.size:
-            values[rest] = self._sort_out(cells.take(rest), decoder, texts)
+        recorded = len(values)
+        if rest.size and len(self.texts) <= MAX_LEVELS:
+            values[rest], gaps = _sort_out(cells.take(rest), decoder, texts)
+            recorded -= gaps + texts["-"]
+            self.texts += texts
         numbers = values[~np.isnan(values)]
         self.starts.setdefault(sample, numbers[:_START_ROWS].copy())
         self.number_rows += len(numbers)
-        self.recorded[sample] += len(numbers) + texts.total() - texts["-"]
+        self.recorded[sample] += recorded
         self.lengths[sample] += len(values)
-        if len(self.texts) <= MAX_LEVELS:
-            self.texts += texts
         if len(self.numbers) <= MAX_LEVELS:
             distinct, counts = (part[: MAX_LEVELS + 1] for part in np.unique_counts(numbers))
             self.numbers.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
-
-    def _sort_out(self, cells: Cells, decoder: NumberDecoder, texts: Counter[str]) -> Array:
-        """The numbers among cells that are not plain ones. The texts are counted into `texts`."""
-        codes, distinct = cells.coded()
-        numbers = np.full(len(distinct), np.nan)
-        for code, count in enumerate(np.bincount(codes).tolist()):
-            cell = distinct[code]
-            text = unwrapped(text_of(cell))
-            key = level_key(text)
-            if key in decoder.missing_codes or (key in MISSING and key != "-"):
-                continue
-            if found := readings(cell):
-                # A number in doubt is still a number; reading the table will explain the doubt.
-                number = decoder.read(cell)
-                numbers[code] = min(found.values()) if isinstance(number, Problem) else number
-            else:
-                texts[text] += count
-        return numbers[codes]
 
     def values(self) -> Counter[str]:
         """Every recorded value, under its most common spelling."""
@@ -85,6 +66,29 @@ class Profile:
         for text in sorted(spellings, key=lambda text: (-spellings[text], text)):
             counts[names.setdefault(level_key(text), text)] += spellings[text]
         return counts
+
+
+def _sort_out(cells: Cells, decoder: NumberDecoder, texts: Counter[str]) -> tuple[Array, int]:
+    """The numbers among cells that are not plain ones, and how many cells are missing.
+
+    The texts are counted into `texts`. Far past the limit on levels, no more are looked at.
+    """
+    codes, distinct = cells.coded()
+    numbers = np.full(len(distinct), np.nan)
+    gaps = 0
+    for code, count in enumerate(np.bincount(codes)[: 2 * MAX_LEVELS].tolist()):
+        cell = distinct[code]
+        text = unwrapped(text_of(cell))
+        key = level_key(text)
+        if key in decoder.missing_codes or (key in MISSING and key != "-"):
+            gaps += count
+        elif found := readings(cell):
+            # A number in doubt is still a number; reading the table will explain the doubt.
+            number = decoder.read(cell)
+            numbers[code] = min(found.values()) if isinstance(number, Problem) else number
+        else:
+            texts[text] += count
+    return numbers[codes], gaps
 
 
 def profile_samples(

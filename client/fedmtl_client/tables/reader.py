@@ -5,12 +5,24 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fedmtl_client.tables.cells import Cells
-from fedmtl_client.tables.decoders import Context, Decoder
+from fedmtl_client.tables.decoders import Context, DateDecoder, Decoder, NumberDecoder
+from fedmtl_client.tables.labels import LevelDecoder
 from fedmtl_client.tables.sheet import Block, Sheet
 from fedmtl_common.arrays import Array
+from fedmtl_common.columns import Feature, Target
 
 Placed = Sequence[tuple[Decoder, int | None]]
 """Decoders with their columns' positions; None for a column that the table does not have."""
+
+
+def decoder_for(column: Feature | Target, context: Context, *, training: bool) -> Decoder:
+    if isinstance(column, Target) and column.binary:
+        classes = dict.fromkeys(column.negative, 0.0) | dict.fromkeys(column.positive, 1.0)
+        return LevelDecoder(column, context, classes, refuse=True)
+    if isinstance(column, Feature) and column.type == "category":
+        indices = {level: float(index) for index, level in enumerate(column.levels)}
+        return LevelDecoder(column, context, indices, refuse=training)
+    return (DateDecoder if column.type == "date" else NumberDecoder)(column, context)
 
 
 def surveyed_blocks(sheet: Sheet, placed: Placed, context: Context) -> Iterator[Block]:

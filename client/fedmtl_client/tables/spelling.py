@@ -9,7 +9,7 @@ from fedmtl_client.tables.cells import Cell
 from fedmtl_common.columns import match_key
 
 MISSING = frozenset(
-    {"", "?", ".", "-", "--", "na", "n/a", "n.a", "nan", "nat", "<na>", "null", "\\n"}
+    {"", "?", ".", "-", "--", "na", "n/a", "n.a", "n.a.", "nan", "nat", "<na>", "null", "\\n"}
     | {"#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 )
 """As match keys. A study that declares one of them as a level has that level instead."""
@@ -32,13 +32,14 @@ _FORMS: dict[Mark, re.Pattern[str]] = {
     ".": re.compile(rf"(?:\d*|{_GROUPED.format(',')})(?:\.\d*)?"),
     ",": re.compile(rf"(?:\d*|{_GROUPED.format('.')})(?:,\d*)?"),
 }
+_TO_PLAIN = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 
 
 def unwrapped(text: str) -> str:
     """Without what is put round a value to stop a spreadsheet from changing it."""
     if text.startswith('="') and text.endswith('"'):
         return text[2:-1]
-    return text.removeprefix("'") if text[1:2] in set("=+-@0123456789") else text
+    return text.removeprefix("'") if text[1:2] in "=+-@0123456789" else text
 
 
 def _parts(text: str) -> re.Match[str] | None:
@@ -70,7 +71,7 @@ def readings(cell: Cell, unit: str | None = None) -> dict[Mark, float]:
     found = {}
     for mark, form in _FORMS.items():
         if form.fullmatch(parts["digits"]):
-            digits = re.sub(rf"[^\d{mark}]", "", parts["digits"]).replace(",", ".")
+            digits = parts["digits"].translate(_TO_PLAIN[mark])
             found[mark] = float(sign + digits + (parts["exponent"] or ""))
     return found
 

@@ -9,17 +9,11 @@ import numpy as np
 from fedmtl_client.rows import Rows
 from fedmtl_client.tables.aliases import NO_ALIASES, Aliases
 from fedmtl_client.tables.cautions import column_cautions, unlisted_cautions
-from fedmtl_client.tables.decoders import (
-    Context,
-    Decoder,
-    PersonDecoder,
-    SiteDecoder,
-    WeightDecoder,
-    decoder_for,
-)
+from fedmtl_client.tables.decoders import Context, Decoder, WeightDecoder
 from fedmtl_client.tables.faults import Faults, TableError, listed
+from fedmtl_client.tables.labels import PersonDecoder, SiteDecoder
 from fedmtl_client.tables.matching import Wanted
-from fedmtl_client.tables.reader import decode, surveyed_blocks
+from fedmtl_client.tables.reader import decode, decoder_for, surveyed_blocks
 from fedmtl_client.tables.sheet import Sheet
 from fedmtl_client.tables.sources import Source, open_sheet
 from fedmtl_client.tables.store import Store, StoredRows
