@@ -16,6 +16,8 @@ MOST_PARTNERS = 50
 # The share that the latest site has in the chain's position. Below 1, the chain uses up a
 # cluster before it leaves, where following the last site alone would strand a few.
 _PULL = 0.3
+# A smaller value would be written as 0.
+_LEAST_NAMED = 5e-4
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,9 @@ class Affinity:
         """The other sites with the largest positive values in this one's row."""
         row = self._others[site]
         strongest = np.argsort(-row)[:most]
-        return [(self.findings.sites[j], float(row[j])) for j in strongest if row[j] >= 5e-4]
+        return [
+            (self.findings.sites[j], float(row[j])) for j in strongest if row[j] >= _LEAST_NAMED
+        ]
 
     def table(self) -> Table:
         sizes = np.nan_to_num(np.abs(self._others), nan=np.inf)

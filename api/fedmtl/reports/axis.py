@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from fedmtl.reports.figures import Kind
 
 _MARGIN = 0.06
-_MOST_TICKS = 5
+_TICKS = 5
 _MOST_DECADES = 16
 
 
@@ -49,11 +49,9 @@ class Axis:
     def ticks(self) -> list[tuple[float, str]]:
         """A few round values, each with its label."""
         if self.kind != "ratio":
-            values = _even_ticks(self.low, self.high)
-        elif self.high - self.low < 0.65:
-            values = _even_ticks(10**self.low, 10**self.high)
-        else:
-            values = _ratio_ticks(self.low, self.high)
+            values = _even_ticks(self.low, self.high, _TICKS)
+        elif len(values := _ratio_ticks(self.low, self.high)) < 3 and self.high - self.low < 1:
+            values = _even_ticks(10**self.low, 10**self.high, _TICKS - 1)
         if self.kind == "share":
             return [(value, f"{100 * value:z.6g}%") for value in values if 0 <= value <= 1]
         return [(value, _label(value)) for value in values]
@@ -66,16 +64,16 @@ def round_step(size: float) -> float:
     return min(steps, key=lambda step: abs(math.log(step / size)))
 
 
-def _even_ticks(low: float, high: float) -> list[float]:
-    step = round_step((high - low) / _MOST_TICKS)
-    if (high - low) / step > _MOST_TICKS + 1:
+def _even_ticks(low: float, high: float, about: int) -> list[float]:
+    step = round_step((high - low) / about)
+    if (high - low) / step > about + 1:
         step = round_step(2.1 * step)
     return [step * index for index in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
 def _ratio_ticks(low: float, high: float) -> list[float]:
     digits = (1, 2, 5) if high - low < 2 else (1, 3) if high - low < 3 else (1,)
-    stride = math.ceil((high - low) / (_MOST_TICKS + 1))
+    stride = math.ceil((high - low) / (_TICKS + 1))
     powers = [power for power in range(math.floor(low), math.ceil(high) + 1) if power % stride == 0]
     values = [digit * 10.0**power for power in powers for digit in digits]
     return [value for value in values if low <= math.log10(value) <= high]

@@ -22,7 +22,7 @@ from fedmtl_common.study import Study
 AVERAGE_ROW = "(average row)"
 """Takes the intercept's place: the prediction for a row with every term at the study's mean."""
 
-_DATE_STEPS = {1: "day", 7: "week", 30: "30 days", 365.25: "year"}
+_DATE_STEPS = {1: "1 day", 7: "1 week", 30: "30 days", 365.25: "1 year"}
 # A number with a standard deviation in this range reads best for a step of 1: a count, a grade.
 _PLAIN_SPREADS = (0.25, 3.2)
 
@@ -52,11 +52,17 @@ class Contrast:
         if feature.type == "date":
             days = min(_DATE_STEPS, key=lambda step: abs(math.log(step / spread)))
             return cls(term.name, feature.name, days, _DATE_STEPS[days])
-        only_0_and_1 = math.isclose(spread**2, centre * (1 - centre), rel_tol=1e-3)
-        plain = only_0_and_1 or _PLAIN_SPREADS[0] <= spread <= _PLAIN_SPREADS[1]
-        step = 1 if plain else round_step(spread)
+        if _only_0_and_1(centre, spread):
+            return cls(term.name, feature.name, level="1", reference="0")
+        step = 1 if _PLAIN_SPREADS[0] <= spread <= _PLAIN_SPREADS[1] else round_step(spread)
         unit = feature.unit or ("unit" if step == 1 else "units")
         return cls(term.name, feature.name, step, f"{step:,.12g} {unit}")
+
+
+def _only_0_and_1(centre: float, spread: float) -> bool:
+    """Such a number's mean fixes its SD. Fusion's spread is the geometric mean of that and ½."""
+    deviation = math.sqrt(max(centre * (1 - centre), 0))
+    return any(math.isclose(spread, s, rel_tol=1e-6) for s in (deviation, (deviation / 2) ** 0.5))
 
 
 @dataclass(frozen=True)
@@ -95,6 +101,11 @@ class Reading:
     def average_kind(self) -> Kind:
         """That of the average row's prediction."""
         return "share" if self.link == "logit" else "plain"
+
+    @property
+    def prediction(self) -> str:
+        """What the model gives a row."""
+        return {"identity": "prediction", "logit": "predicted risk", "score": "score"}[self.link]
 
     @property
     def no_effect(self) -> float:

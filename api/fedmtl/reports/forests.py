@@ -63,6 +63,11 @@ class Forests:
         terms = self.reading.largest(self.findings.coefficients.std(axis=0), MOST_FORESTS - 1)
         return [self._forest(term) for term in (0, *terms)]
 
+    @property
+    def most_varied(self) -> Forest | None:
+        terms = self.reading.largest(self.findings.coefficients.std(axis=0), 1)
+        return self._forest(terms[0]) if terms else None
+
     def tables(self) -> dict[str, Table]:
         reading, findings = self.reading, self.findings
         sites = np.repeat(column(findings.sites), len(reading.contrasts))

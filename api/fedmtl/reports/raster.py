@@ -29,7 +29,8 @@ def shrink(matrix: Array) -> Array:
     for axis, size in enumerate(matrix.shape):
         starts = np.linspace(0, size, min(size, MOST_PIXELS), endpoint=False).astype(int)
         totals, counts = (np.add.reduceat(part, starts, axis) for part in (totals, counts))
-    return np.divide(totals, counts, out=np.full(totals.shape, np.nan), where=counts > 0)
+    means: Array = totals / np.where(counts > 0, counts, np.nan)
+    return means
 
 
 def picture(strengths: Array) -> str:

@@ -21,8 +21,9 @@ from fedmtl_server.results import StudyResult
 WORTHWHILE = 0.01
 """A smaller change in the error counts as none."""
 
-_THIRDS = ("Smallest", "Middle", "Largest")
+_THIRDS = ("smallest", "middle", "largest")
 _LEAST_FOR_THIRDS = 9
+_MOST_DRAWN = 1_000
 
 
 def write_simulation_report(
@@ -88,6 +89,15 @@ class SimulationView:
         ratios = [self.ratio(e, s.alone) for s in self.by_size for e in (s.shared, s.fedmtl)]
         return Axis.covering("ratio", np.clip(ratios, 1 / 4, 4), 1)
 
+    @cached_property
+    def size_axis(self) -> Axis:
+        return Axis.covering("ratio", [score.rows for score in self.by_size])
+
+    @property
+    def drawn(self) -> list[SiteScore]:
+        """Of very many sites, some at even steps of size."""
+        return self.by_size[:: math.ceil(len(self.by_size) / _MOST_DRAWN)]
+
     @property
     def answer(self) -> str:
         """Judged against working alone, which is the choice of sites that cannot pool rows."""
@@ -114,11 +124,11 @@ class SimulationView:
         if self.thirds:
             small = self.thirds[0]
             reasons.append(
-                f"At the {small.site.lower()} the error is "
+                f"At the {small.site} the error is "
                 f"{self._against(small.fedmtl, small.alone)} alone."
             )
         if self._saves(overall) and not self._consistent:
-            reasons.append("The gain is too uneven across these sites to rule out chance.")
+            reasons.append("The sites are too few, or their gains too uneven, to rule out chance.")
         if self.ratio(overall.shared, overall.fedmtl) < 1 + WORTHWHILE:
             reasons.append("If the rows may be pooled, one model is simpler and no worse.")
         return reasons
@@ -128,11 +138,14 @@ class SimulationView:
 
     @cached_property
     def _consistent(self) -> bool:
-        """Whether the sites' relative gains are above 0 by a t test, with the sites as units."""
+        """Whether the sites' relative gains are above 0 by a t test, with the sites as units.
+
+        Each is multiplied by the root of its held-out rows, which evens out their noise.
+        """
         scores = self.comparison.sites
         if len(scores) < 3:
             return False
-        gains = [(s.alone - s.fedmtl) / (s.alone + s.fedmtl or 1) for s in scores]
+        gains = [s.held_out**0.5 * (s.alone - s.fedmtl) / (s.alone + s.fedmtl or 1) for s in scores]
         error = np.std(gains, ddof=1) / len(gains) ** 0.5
         return bool(np.mean(gains) > quantile_975(len(gains) - 1) * error)
 
