@@ -17,7 +17,7 @@ from fedmtl_client.policy import Policy
 from fedmtl_client.tables import Source
 from fedmtl_common.arrays import Array
 from fedmtl_common.errors import FedmtlError
-from fedmtl_common.wording import count, listing
+from fedmtl_common.wording import listing
 
 SiteGraph = Mapping[tuple[Any, Any], float]
 """Similarities of 0 or more, by pair of sites."""
@@ -27,7 +27,7 @@ WITH_SITES = {"sites": True}
 # A study names its graph's file. Here the graph is at hand, and only the saved model shows this.
 _GRAPH_FILE = "graph.csv"
 _NO_SITES = (
-    "the model differs across its {sites}, so it needs each row's site: pass sites=. "
+    "the model differs from site to site, so it needs each row's site: pass sites=. "
     "cross_val_predict, a search's predict and scorers such as 'roc_auc' pass none on; for those, "
     "keep the sites in X and name their column with the parameter site_column, or score with "
     "fedmtl.estimators.site_scorer and sklearn.set_config(enable_metadata_routing=True)"
@@ -59,7 +59,7 @@ class SiteEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             sample_weight: (rows,) each row's weight in the loss. Rows of weight 0 are left out.
             sites: (rows,) each row's site, unless `site_column` names it.
         """
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         X, policy = as_matrix(X), self._policy()
         validate_data(self, X, y, skip_check_array=True)
         columns = Columns.of(X)
@@ -159,15 +159,18 @@ class SiteEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         else:
             validate_data(self, X, reset=False, skip_check_array=True)
             columns = Columns.of(X, self._names)
+        if sites is None and self._site_column is None and len(model.sites) == 1:
+            (sites,) = model.sites
+        # Only a known site may stand for every row: any other text is likely a column's name.
+        if np.isscalar(sites) and label_text(sites) in model.sites:
+            sites = [sites] * columns.rows
         labels = self._site_labels(columns, sites)
         if model.site_column is None:
             if labels is not None:
                 raise FedmtlError("the model was fitted without sites; give them to fit as well")
             return columns.table()
         if labels is None:
-            if len(model.sites) > 1:
-                raise FedmtlError(_NO_SITES.format(sites=count(len(model.sites), "site")))
-            labels = SiteLabels.of([*model.sites] * columns.rows, columns.rows)
+            raise FedmtlError(_NO_SITES)
         return columns.beside(model.site_column, labels.column).table()
 
     def _site_labels(self, columns: Columns, sites: Any) -> SiteLabels | None:

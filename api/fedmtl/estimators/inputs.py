@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from fedmtl_client.tables import Source
@@ -32,7 +31,7 @@ class Columns:
     @classmethod
     def of(cls, X: Any, names: Sequence[str] | None = None) -> "Columns":
         """Of a frame, or of an array from `as_matrix`. `names` replaces X's own, by position."""
-        polars = type(X).__module__.startswith("polars")
+        polars = _is_polars(X)
         if not is_frame(X):
             own, columns = [f"x{position}" for position in range(X.shape[1])], list(X.T)
         else:
@@ -65,6 +64,9 @@ class Columns:
     def is_category(self, name: str) -> bool:
         return str(self.by_name[name].dtype).lower().startswith(("categor", "enum", "dictionary"))
 
+    def is_duration(self, name: str) -> bool:
+        return str(self.by_name[name].dtype).lower().startswith(("timedelta", "duration"))
+
     def spare_name(self, wish: object, default: str) -> str:
         """A name for a further column, which a study cannot confuse with any of these."""
         stem = wish.strip() or default if isinstance(wish, str) else default
@@ -85,7 +87,11 @@ class Columns:
 
 
 def is_frame(X: Any) -> bool:
-    return hasattr(X, "columns") and hasattr(X, "shape")
+    return _is_polars(X) or (hasattr(X, "iloc") and X.ndim == 2)
+
+
+def _is_polars(X: Any) -> bool:
+    return hasattr(X, "get_columns")
 
 
 def as_matrix(X: Any) -> Any:
@@ -93,8 +99,9 @@ def as_matrix(X: Any) -> Any:
     if is_frame(X):
         return X
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float).filled(np.nan)
-    return check_array(X.toarray() if issparse(X) else X, dtype=None, ensure_all_finite=False)
+        X = np.ma.filled(X.astype(float), np.nan)
+    matrix = check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False)
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 def label_text(label: Any) -> str:

@@ -63,9 +63,9 @@ class SiteClassifier(ClassifierMixin, SiteEstimator):  # type: ignore[misc]
         return tags
 
     def _outcomes(self, y: Any, rows: int) -> Outcomes:
-        labels = one_for_each_row(y, "y", rows, None)
+        labels = one_for_each_row(np.asarray(y), "y", rows, None)
         classes = list(dict.fromkeys(labels.tolist()))
-        if None in classes:
+        if not all(isinstance(label, str) or label_text(label) for label in classes):
             raise FedmtlError("y has a missing value; leave out those rows")
         if len(classes) == 1:
             raise FedmtlError(f"y has one class, {classes[0]!r}, and a classifier needs two")

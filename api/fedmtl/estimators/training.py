@@ -88,8 +88,11 @@ def _tell(notes: Sequence[str]) -> None:
 
 
 def one_for_each_row(values: Any, name: str, rows: int, dtype: type | None) -> Any:
-    """y or sample_weight, as an array (rows,) in which nothing is missing."""
-    array = check_array(values, ensure_2d=False, dtype=dtype, input_name=name)
+    """y or sample_weight as an array (rows,): of finite floats, or of labels if `dtype` is None."""
+    finite = dtype is not None
+    array = check_array(
+        values, ensure_2d=False, dtype=dtype, ensure_all_finite=finite, input_name=name
+    )
     array = column_or_1d(array, warn=True)
     if len(array) != rows:
         raise FedmtlError(f"{name} has {len(array):,} rows and X has {rows:,}; they must agree")
