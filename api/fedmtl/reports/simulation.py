@@ -62,11 +62,12 @@ class SimulationView:
 
     def error_text(self, error: float) -> str:
         """All to the same places: enough to show a worthwhile change in the overall error."""
-        return figure(error, self._typical_error / 10)
+        return figure(error, self._least_error / 10)
 
     @cached_property
-    def _typical_error(self) -> float:
-        return self.comparison.overall.fedmtl
+    def _least_error(self) -> float:
+        overall = self.comparison.overall
+        return min(overall.alone, overall.shared, overall.fedmtl)
 
     @cached_property
     def by_size(self) -> list[SiteScore]:
@@ -74,8 +75,9 @@ class SimulationView:
 
     @cached_property
     def thirds(self) -> list[SiteScore]:
-        """The sites pooled by size, since the small ones usually gain most."""
-        if len(self.by_size) < _LEAST_FOR_THIRDS:
+        """The sites pooled by size, as small ones usually gain most; empty if sizes are alike."""
+        sizes = [score.rows for score in self.by_size]
+        if len(sizes) < _LEAST_FOR_THIRDS or sizes[-1] < 1.5 * sizes[0]:
             return []
         thirds = []
         for name, places in zip(_THIRDS, np.array_split(range(len(self.by_size)), 3), strict=True):
@@ -131,6 +133,8 @@ class SimulationView:
             reasons.append("The sites are too few, or their gains too uneven, to rule out chance.")
         if self.ratio(overall.shared, overall.fedmtl) < 1 + WORTHWHILE:
             reasons.append("If the rows may be pooled, one model is simpler and no worse.")
+        if not self._saves(overall) and self.study.result.study.method.name == "fusion-paper":
+            reasons.append("Try the default method, fusion, before you decide.")
         return reasons
 
     def _saves(self, score: SiteScore) -> bool:
