@@ -1,6 +1,8 @@
 """Studies drafted from samples and dictionaries, and the file that they are written to."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 from fedmtl_client.tables import (
@@ -39,10 +41,12 @@ def test_identifiers_and_free_text_are_left_out_aloud(tmp_path):
         "blank": cycle(""),
     }
     table = BASE | unusable | {"year": np.arange(COUNT) + 1950, "acid": np.arange(COUNT) * 2}
+    table = {"": np.arange(COUNT)} | table
     path = save(tmp_path, as_text(zip(*table.values(), strict=True), list(table)))
     draft = draft_study([path], "y")
     assert list(features(draft)) == ["x", "year", "acid"]
     assert all(f"Left out {name!r}" in " ".join(draft.notes) for name in unusable)
+    assert "Left out a column that has no name." in draft.notes
     assert "n" in features(draft_study([path], "y", numbers=["N"]))
 
 
@@ -80,6 +84,7 @@ def test_small_whole_numbers_are_codes_only_in_a_private_draft():
         (cycle("Yes", "Yes", "1", "No", "No", "FALSE"), {"levels": ("No", "Yes")}),
         (cycle("None", "mild", "Mild", "mild"), {"levels": ("mild", "None")}),
         ([f"{number}%" for number in range(COUNT)], {"type": "number", "unit": "%"}),
+        ([*BASE["x"][20:], *["<5"] * 20], {"type": "number"}),
         ([*BASE["x"][1:], "oops"], {"type": "number"}),
         ([*BASE["x"][20:], *["unknown"] * 20], {"type": "number"}),
     ],
@@ -116,6 +121,15 @@ def test_three_text_values_need_a_choice():
 def test_ways_to_name_the_positive_values(positive):
     target = draft_study([BASE | {"y": cycle(0, 1, 2)}], "y", positive=positive).study.target
     assert (target.negative, target.positive) == (("0",), ("1", "2"))
+
+
+def test_a_frame_declares_its_own_categories():
+    ranks = cycle(10, 20, 30)
+    for frame in (
+        pd.DataFrame(BASE | {"z": pd.Categorical(ranks)}),
+        pl.DataFrame(BASE | {"z": pl.Series(ranks).cast(pl.String).cast(pl.Categorical)}),
+    ):
+        assert features(draft_study([frame], "y", private=False))["z"].levels == ("10", "20", "30")
 
 
 def test_a_misspelt_column_is_refused():

@@ -8,7 +8,7 @@ import polars as pl
 
 from fedmtl_client.tables.aliases import Mark
 from fedmtl_client.tables.cells import Cells, Coded, ObjectCells, as_cell
-from fedmtl_client.tables.sheet import Block
+from fedmtl_client.tables.sheet import Block, Irregular, Sheet
 from fedmtl_common.arrays import Array, Indices
 
 
@@ -47,7 +47,12 @@ class SeriesCells:
         return codes, distinct.to_list()
 
 
-def frame_blocks(frames: Iterable[pl.DataFrame]) -> Iterator[Block]:
+def polars_sheet(name: str, schema: pl.Schema, frames: Iterable[pl.DataFrame]) -> Sheet:
+    declared = [column for column, kind in schema.items() if kind in (pl.Categorical, pl.Enum)]
+    return Sheet(name, list(schema), _blocks(frames), Irregular(name), categorical=declared)
+
+
+def _blocks(frames: Iterable[pl.DataFrame]) -> Iterator[Block]:
     first = 1
     for frame in frames:
         yield _block(frame, first)

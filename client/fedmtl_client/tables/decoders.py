@@ -117,7 +117,8 @@ class NumberDecoder(Decoder):
                 return self.plain(cells)
         if self._missing_numbers:
             fine &= ~np.isin(values, self._missing_numbers)
-        values[~fine | bool(self._renamed)] = np.nan
+        if self._renamed or not fine.all():
+            values[~fine | bool(self._renamed)] = np.nan
         return values
 
     def read(self, cell: Cell) -> float | Problem:

@@ -15,11 +15,10 @@ _NAME = "the data"
 
 def open_frame(frame: Any) -> Sheet:
     if type(frame).__module__.startswith("polars"):
-        from fedmtl_client.tables.columnar import frame_blocks
+        from fedmtl_client.tables.columnar import polars_sheet
 
         frame = frame.lazy().collect()
-        slices = frame.iter_slices(block_rows(frame.width))
-        return Sheet(_NAME, frame.columns, frame_blocks(slices), Irregular(_NAME))
+        return polars_sheet(_NAME, frame.schema, frame.iter_slices(block_rows(frame.width)))
     if not (isinstance(frame, Mapping) or hasattr(frame, "iloc")):
         raise TableError(
             f"a {type(frame).__name__} is not a table. Give a path, a pandas or Polars data "
@@ -33,7 +32,12 @@ def open_frame(frame: Any) -> Sheet:
                 "one-dimensional and of the same length."
             )
     blocks = _blocks([array for _, array in named])
-    return Sheet(_NAME, [name for name, _ in named], blocks, Irregular(_NAME))
+    declared = [
+        str(name)
+        for name, column in frame.items()
+        if str(getattr(column, "dtype", "")) == "category"
+    ]
+    return Sheet(_NAME, [name for name, _ in named], blocks, Irregular(_NAME), categorical=declared)
 
 
 def _as_array(column: Any) -> NDArray[Any]:

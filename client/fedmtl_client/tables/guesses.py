@@ -11,6 +11,7 @@ import numpy as np
 
 from fedmtl_client.policy import Policy
 from fedmtl_client.tables.dates import date_readings
+from fedmtl_client.tables.faults import listed
 from fedmtl_client.tables.profile import Profile
 from fedmtl_client.tables.spelling import MISSING_UNLESS_LEVEL, TRUTH, level_key, readings, unit_of
 from fedmtl_common.columns import MAX_LEVELS, match_key
@@ -59,17 +60,23 @@ def as_number(profile: Profile) -> Guess | None:
         many = len(odd) + len(profile.numbers) > _FEW_NUMBERS
         if (many and len(odd) > 2) or unit == "%":
             return Guess({"unit": unit})
-    stray = len(profile.numbers) > _FEW_NUMBERS or odd.total() < FEWEST_TO_COPY
-    if stray and profile.number_rows > 4 * odd.total() and len(profile.texts) <= MAX_LEVELS:
-        return Guess({})
+    varied = len(profile.numbers) > _FEW_NUMBERS
+    # A few texts among varied numbers are slips or limits such as `<5`, not the levels of a code.
+    margin = 1 if varied and len(odd) <= _FEW_NUMBERS else 4
+    stray = varied or odd.total() < FEWEST_TO_COPY
+    if stray and profile.number_rows > margin * odd.total() and len(profile.texts) <= MAX_LEVELS:
+        note = f"{profile.name!r} is taken as a number, so {listed(odd)} in it will be refused."
+        return Guess({}, [note])
     return None
 
 
 def guess_feature(profile: Profile, told: str | None, *, private: bool, from_file: bool) -> Guess:
     """`told` is the type that a person has asked for, if any."""
+    if not match_key(profile.name):
+        return Guess(None, ["Left out a column that has no name."])
     if told == "number":
         return as_number(profile) or Guess({})
-    if told == "category":
+    if told == "category" or profile.categorical:
         return _as_category(profile, private=private)
     if not (profile.numbers or profile.values()):
         return _left_out(profile, "it is empty")
@@ -179,4 +186,4 @@ def _codes_or_number(profile: Profile, number: Guess) -> Guess:
         f"{name!r} holds only {len(codes)} whole numbers, and is taken as a quantity. If they "
         f"are codes, use {option('--category', name)}."
     )
-    return Guess(number.settings, [note])
+    return Guess(number.settings, [*number.notes, note])

@@ -33,7 +33,7 @@ def guess_target(profile: Profile, positive: Sequence[str], *, private: bool) ->
     if positive:
         return _chosen(profile, positive, private=private)
     if pair := truth_levels(profile) or (len(values) == 2 and _negative_first(list(values))):
-        note = f"The outcome is {name} = {pair[1]}. For the other, use "
+        note = f"The outcome is {name} = {pair[1]!r}. For the other, use "
         obvious = level_key(pair[1]) in TRUTH
         return _classes(pair[1:], pair[:1], None if obvious else f"{note}{_positive(pair[:1])}.")
     if number := as_number(profile):

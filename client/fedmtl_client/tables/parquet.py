@@ -5,9 +5,9 @@ from typing import BinaryIO
 
 import polars as pl
 
-from fedmtl_client.tables.columnar import frame_blocks
+from fedmtl_client.tables.columnar import polars_sheet
 from fedmtl_client.tables.faults import TableError
-from fedmtl_client.tables.sheet import Irregular, Sheet, block_rows
+from fedmtl_client.tables.sheet import Sheet, block_rows
 
 # A slice decodes every row group that it touches, so it is much larger than a block.
 _BLOCKS_IN_SLICE = 5
@@ -16,9 +16,8 @@ _BLOCKS_IN_SLICE = 5
 def open_parquet(name: str, file: BinaryIO) -> Sheet:
     # Given an open file, Polars cannot take its name for a pattern or an address.
     table = pl.scan_parquet(file)
-    header = _collect(name, table.head(0)).columns
-    blocks = frame_blocks(_frames(name, table, block_rows(len(header))))
-    return Sheet(name, header, blocks, Irregular(name))
+    schema = _collect(name, table.head(0)).schema
+    return polars_sheet(name, schema, _frames(name, table, block_rows(len(schema))))
 
 
 def _frames(name: str, table: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:

@@ -25,6 +25,8 @@ class Profile:
     """One column of one or more samples. The counters stop growing once past `MAX_LEVELS`."""
 
     name: str
+    categorical: bool = False
+    """Whether a sample declares it to be a category."""
     number_rows: int = 0
     numbers: Counter[float] = field(default_factory=Counter)
     texts: Counter[str] = field(default_factory=Counter)
@@ -97,14 +99,15 @@ def profile_samples(
     """By match key. Every sample must have the `needed` columns, which take those names."""
     profiles: dict[str, Profile] = {}
     wanted = Wanted(needed, aliases)
-    unread = set(map(match_key, skipped))
+    unread = {"", *map(match_key, skipped)}
     for sample in samples:
         with open_sheet(sample, wanted.score, aliases) as sheet:
             names = dict(enumerate(map(wanted.translated, sheet.header)))
             names |= dict(zip(wanted.positions(sheet), needed, strict=True))
-            names = {at: name for at, name in names.items() if name}
-            for name in names.values():
-                profiles.setdefault(match_key(name), Profile(name))
+            for at, name in names.items():
+                if any(sheet.header[at:]):
+                    profile = profiles.setdefault(match_key(name), Profile(name))
+                    profile.categorical |= sheet.header[at] in sheet.categorical
             names = {at: name for at, name in names.items() if match_key(name) not in unread}
             require_unique(sheet, names)
             context = Context(aliases, Faults(sheet.name), sheet.mark)

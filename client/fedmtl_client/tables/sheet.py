@@ -1,7 +1,7 @@
 """A table of any format, as a header and a stream of blocks."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -71,6 +71,8 @@ class Sheet:
     mark: Mark | None = "."
     """The decimal mark to assume where the numbers themselves show none."""
     encoding: str = "utf-8"
+    categorical: Collection[str] = ()
+    """The columns that the source itself declares to be categories."""
 
 
 def find_header(records: Iterable[Sequence[Any]], score: Score) -> tuple[float, int, list[str]]:
