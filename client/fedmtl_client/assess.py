@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fedmtl_client.half import Assessment
-from fedmtl_client.likelihood import Block, Gaussian, Likelihood, Loss, Replay
+from fedmtl_client.likelihood import Block, Gaussian, Likelihood
 from fedmtl_client.posterior import Belief, Posterior
 from fedmtl_common.arrays import Array
 
@@ -29,18 +30,23 @@ def assess(likelihood: Likelihood, joined: Callable[[Likelihood], Array]) -> Ass
     folds = deal_folds(likelihood)
     if folds is None:
         return None
-    own, belief = likelihood.on(likelihood.moments.scale), ridge_belief(likelihood)
-    alone = Posterior(own, belief).fit()
-    held_out = []
+    alone = fit_alone(likelihood.on(likelihood.moments.scale))
+    whole, held_out = likelihood.loss, []
     for fold in range(folds.max() + 1):
-        loss = _without(likelihood.loss, folds, fold)
-        first = Posterior(replace(own, loss=loss), belief).mean
+        kept = folds != fold
+        loss = whole.derive(partial(_select, whole.blocks, kept), int(kept.sum()), alone.mean)
+        first = Posterior(replace(alone.likelihood, loss=loss), alone.belief).mean
         second = likelihood.conversion @ joined(replace(likelihood, loss=loss))
         held_out += [
             np.array([block.target, block.design @ first, block.design @ second])
-            for block in _select(likelihood.loss.blocks, folds == fold)
+            for block in _select(whole.blocks, ~kept)
         ]
-    return Assessment(alone, *np.hstack(held_out))
+    return Assessment(alone.fit(), *np.hstack(held_out))
+
+
+def fit_alone(likelihood: Likelihood) -> Posterior:
+    """The best that the rows can do by themselves. `likelihood` is on their own scale."""
+    return Posterior(likelihood, ridge_belief(likelihood))
 
 
 def ridge_belief(likelihood: Likelihood) -> Belief:
@@ -49,7 +55,7 @@ def ridge_belief(likelihood: Likelihood) -> Belief:
     size = len(loss.start)
     # A constant target has no spread to go by.
     variance = 4.0 if loss.binary else moments.target_variance or 1e-12
-    spreads = np.full(size, np.sqrt(variance / (10 * size)))
+    spreads = np.full(size, np.sqrt(variance / (2 * size)))
     spreads[0] = np.sqrt(variance) * (1 if loss.binary else 10)
     noise = 1.0 if loss.binary else variance * loss.latest.information[0, 0] / loss.count / 2
     return Belief(np.ones(1), [Gaussian(loss.start, np.diag(spreads))], 0.5, noise, 0.1)
@@ -84,14 +90,6 @@ def deal_folds(likelihood: Likelihood) -> Folds | None:
     else:
         folds[order] = np.arange(len(keys)) % FOLDS
     return folds if owners is None else folds[owners]
-
-
-def _without(loss: Loss, folds: Folds, fold: int) -> Loss:
-    kept = folds != fold
-    blocks = Replay(lambda: _select(loss.blocks, kept))
-    start = loss.latest.centre
-    streamed = isinstance(loss.blocks, Replay)
-    return Loss(blocks if streamed else list(blocks), int(kept.sum()), loss.binary, start)
 
 
 def _select(blocks: Iterable[Block], chosen: NDArray[np.bool_]) -> Iterator[Block]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fedmtl_client.assess import assess, ridge_belief
+from fedmtl_client.assess import assess, fit_alone
 from fedmtl_client.half import Assessment, Fit
 from fedmtl_client.likelihood import Gaussian, Likelihood, extend
 from fedmtl_client.policy import Policy
@@ -46,7 +46,7 @@ class FusionSite:
     def _choose(self, prior: Prior) -> tuple[Posterior, bool]:
         """The fit under the prior, unless the rows contradict it; and whether it is that one."""
         joined = Posterior(*self._adopt(prior))
-        alone = Posterior(self._likelihood, ridge_belief(self._likelihood))
+        alone = fit_alone(self._likelihood)
         trusted = alone.evidence - joined.evidence < _CONTRADICTION
         return joined if trusted else alone, trusted
 

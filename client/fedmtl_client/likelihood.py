@@ -97,11 +97,9 @@ class Loss:
 
     def __init__(self, blocks: Iterable[Block], count: int, binary: bool, start: Array) -> None:
         self.blocks, self.count, self.binary, self.start = blocks, count, binary, start
-        self._latest: Quadratic | None = None
 
-    @classmethod
+    @staticmethod
     def of(
-        cls,
         rows: Rows,
         design: Callable[[Batch], Array],
         moments: Moments,
@@ -116,21 +114,19 @@ class Loss:
         if binary:
             positives = moments.target_mean * moments.rows
             start[0] = np.log((positives + 0.5) / (moments.rows - positives + 0.5))
-        kept = moments.rows * size <= _KEPT_CELLS
-        return cls(list(blocks) if kept else blocks, moments.rows, binary, start)
+        if moments.rows * size <= _KEPT_CELLS:
+            return Loss(list(blocks), moments.rows, binary, start)
+        return (_LongLogistic if binary else Loss)(blocks, moments.rows, binary, start)
 
-    def changed(self, change: Callable[[Block], Block], start: Array) -> "Loss":
-        """The loss of the changed blocks, which are kept in memory if these are."""
-        blocks = Replay(lambda: map(change, self.blocks))
-        kept = not isinstance(self.blocks, Replay)
-        return Loss(list(blocks) if kept else blocks, self.count, self.binary, start)
+    def derive(self, make: Callable[[], Iterator[Block]], count: int, start: Array) -> "Loss":
+        """The same loss of other blocks, which are kept in memory if these are."""
+        blocks = Replay(make) if isinstance(self.blocks, Replay) else list(make())
+        return Loss(blocks, count, self.binary, start)
 
-    @property
+    @cached_property
     def latest(self) -> Quadratic:
-        """The most recent expansion, from which the next fit starts. Least squares has only one."""
-        if self._latest is None:
-            self._latest = self.expand(self.start)
-        return self._latest
+        """The expansion that every fit starts from. For least squares it is exact."""
+        return self.expand(self.start)
 
     def expand(self, centre: Array) -> Quadratic:
         """One pass over the rows."""
@@ -151,17 +147,15 @@ class Loss:
             information += root.T @ root
         return Quadratic(centre, loss, score, information)
 
-    def near_mode(self, prior: Gaussian, settled: float = _SETTLED) -> Quadratic:
+    def near_mode(
+        self, prior: Gaussian, settled: float = _SETTLED, start: Quadratic | None = None
+    ) -> Quadratic:
         """The loss about the minimum of loss + penalty, by Newton's method with step halving."""
-        if not self.binary:
-            return self.latest
-        if self._latest is None and isinstance(self.blocks, Replay):
-            self.start = self._sample().near_mode(prior).centre
-        here, position, value = self.latest, np.zeros(prior.root.shape[1]), np.inf
-        for _ in range(_MOST_STEPS):
+        here, position, value = start or self.latest, np.zeros(prior.root.shape[1]), np.inf
+        for _ in range(_MOST_STEPS if self.binary else 0):
             goal = np.linalg.solve(*_normal_equations(here, prior))
             step = prior.mean + prior.root @ goal - here.centre
-            if step @ here.information @ step <= settled * here.information[0, 0]:
+            if step @ here.information @ step < settled * here.information[0, 0]:
                 break
             for _ in range(_MOST_STEPS):
                 trial = self.expand(prior.mean + prior.root @ goal)
@@ -169,14 +163,20 @@ class Loss:
                     break
                 goal = (goal + position) / 2
             here, position, value = trial, goal, trial.loss + float(goal @ goal) / 2
-        self._latest = here
         return here
 
-    def _sample(self) -> "Loss":
-        """Evenly spaced rows that fit in memory. They only choose where Newton's method starts."""
+
+class _LongLogistic(Loss):
+    """Passes are dear, so all fits start from one weak ridge fit, and seldom need another pass."""
+
+    @cached_property
+    def latest(self) -> Quadratic:
+        """A sample gives the first guess, and the fit is so exact that no trace of it is left."""
+        ridge = Gaussian(self.start, np.eye(len(self.start)))
         stride = -(-self.count * len(self.start) // _KEPT_CELLS)
-        blocks = [block[np.arange(0, len(block.target), stride)] for block in self.blocks]
-        return Loss(blocks, sum(len(block.target) for block in blocks), True, self.start)
+        sample = [block[np.arange(0, len(block.target), stride)] for block in self.blocks]
+        guess = Loss(sample, self.count // stride, True, self.start).near_mode(ridge).centre
+        return self.near_mode(ridge, _SETTLED**2, self.expand(guess))
 
 
 def _normal_equations(loss: Quadratic, prior: Gaussian, noise: float = 1) -> tuple[Array, Array]:

@@ -45,8 +45,10 @@ class Ladder:
     conjugate and is integrated out.
     """
 
-    def __init__(self, loss: Quadratic, root: Array, belief: Belief, rows: int | None) -> None:
-        """`loss` is about the prior's mean. `rows` is None where σ² is known to be 1."""
+    def __init__(self, loss: Quadratic, prior: Gaussian, belief: Belief, rows: int | None) -> None:
+        """`rows` is None where σ² is known to be 1."""
+        self.near, loss = loss, loss.about(prior.mean)
+        root = prior.root
         strengths, self.axes = np.linalg.eigh(root.T @ loss.information @ root)
         measured = strengths > 1e-14 * strengths[-1]
         strengths, pull = strengths * measured, loss.score @ root @ self.axes * measured
@@ -90,11 +92,11 @@ class Ladder:
 def climb(loss: Loss, prior: Gaussian, belief: Belief) -> Ladder:
     """The posterior under one of the belief's groups, given as `prior` on the scale of `loss`."""
     if not loss.binary:
-        return Ladder(loss.latest.about(prior.mean), prior.root, belief, loss.count)
-    width = 1.0
+        return Ladder(loss.latest, prior, belief, loss.count)
+    width, near = 1.0, loss.latest
     for _ in range(_MOST_EXPANSIONS):
-        near = loss.near_mode(Gaussian(prior.mean, prior.root * np.sqrt(width)), _SETTLED)
-        ladder = Ladder(near.about(prior.mean), prior.root, belief, None)
+        near = loss.near_mode(Gaussian(prior.mean, prior.root * np.sqrt(width)), _SETTLED, near)
+        ladder = Ladder(near, prior, belief, None)
         previous, width = width, ladder.width
         if abs(np.log(width / previous)) < _WIDTH_SLACK:
             break

@@ -1,7 +1,5 @@
 """The default method's upload: the shared view's likelihood, as independent Gaussian estimates."""
 
-from functools import partial
-
 import numpy as np
 
 from fedmtl_client.likelihood import Block, Gaussian, Loss, Quadratic
@@ -41,13 +39,16 @@ def _approximate_logistic(loss: Loss) -> Quadratic:
     spreads = np.full(size, 1 / np.sqrt(max(size - 1, 1)))
     spreads[0] = 3
     ridge = Gaussian(loss.start, np.diag(spreads))
-    spreads[1:] *= np.sqrt(climb(loss, ridge, Belief(np.ones(1), [ridge], 2, 1, 1)).width)
+    ladder = climb(loss, ridge, Belief(np.ones(1), [ridge], dof=2, noise=1, noise_dof=1))
+    spreads[1:] *= np.sqrt(ladder.width)
     ridge = Gaussian(loss.start, np.diag(spreads))
-    near = loss.near_mode(ridge, _SETTLED)
+    near = loss.near_mode(ridge, _SETTLED, ladder.near)
     if loss.count > _AMPLE_ROWS * size:
         return near
     covariance = np.linalg.inv(near.information + np.diag(spreads**-2))
-    blurred = loss.changed(partial(_blur, covariance=covariance), near.centre)
+    blurred = loss.derive(
+        lambda: (_blur(b, covariance) for b in loss.blocks), loss.count, near.centre
+    )
     return blurred.near_mode(ridge, _SETTLED)
 
 

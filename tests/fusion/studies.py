@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import stats
 
 from fedmtl.local import run_study
 from fedmtl_client.rows import Batch
@@ -73,3 +74,70 @@ class World:
         """The mean squared error of the linear predictor on a new row."""
         misses = [self.in_units(fits[site])[0] - self.truths[site] for site in sites or self.truths]
         return float(np.mean(np.sum(np.square(misses), axis=1)))
+
+    def coverage(self):
+        """The share of the true coefficients that lie within their 95% intervals."""
+        hits = []
+        for site, fit in self.run().fits.items():
+            coefficients, errors = self.in_units(fit)
+            reach = stats.t.ppf(0.975, fit.residual_dof or np.inf)
+            hits.append(np.abs(coefficients - self.truths[site]) < reach * errors)
+        return float(np.mean(hits))
+
+
+def with_column(rows, column, values):
+    changed = rows.values.copy()
+    changed[:, column] = values
+    return replace(rows, values=changed)
+
+
+def invariance_errors(world, seed):
+    """For each change that should not matter, the most that any linear predictor moves."""
+    random, size = np.random.default_rng(seed), len(world.study.features)
+    units, origins = 10.0 ** random.uniform(-6, 6, size), random.uniform(-1e4, 1e4, size)
+    names = dict(zip(world.tables, random.permutation(list(world.tables)).tolist(), strict=True))
+
+    def predictions(changed, seen=None, names=None):
+        fits, tables = changed.run().fits, (seen or changed).tables
+        sites = names.values() if names else world.tables
+        return np.concatenate([changed.predict(fits[site], tables[site].values) for site in sites])
+
+    settings = world.study.model_dump() | {"features": world.study.features[::-1]}
+    changes = {
+        "units": predictions(world.changed(lambda r: replace(r, values=r.values * units))),
+        "origins": predictions(world.changed(lambda r: replace(r, values=r.values + origins))),
+        "order of rows": predictions(world.changed(lambda r: r[random.permutation(len(r))]), world),
+        "order of columns": predictions(replace(world, study=Study.parse(settings, "a test"))),
+        "order of sites": predictions(
+            replace(world, tables={names[site]: rows for site, rows in world.tables.items()}),
+            names=names,
+        ),
+    }
+    before = predictions(world)
+    return {change: float(np.abs(after - before).max()) for change, after in changes.items()}
+
+
+WILD = {
+    "target negated": lambda rows: replace(rows, target=-rows.target),
+    "target × 1,000": lambda rows: replace(rows, target=rows.target * 1_000),
+    "target + 10": lambda rows: replace(rows, target=rows.target + 10),
+    "one effect + 3": lambda rows: replace(rows, target=rows.target + 3 * rows.values[:, 0]),
+    "one column × 1,000": lambda rows: with_column(rows, 0, rows.values[:, 0] * 1_000),
+    "one column + 10,000": lambda rows: with_column(rows, 0, rows.values[:, 0] + 10_000),
+}
+
+
+def wild_site_cost(seed, fault):
+    """With one site in 20 made wild: the rise in the others' squared error on new rows, whether
+    it alone is named, and how much worse its own model is than its ridge.
+    """
+    world = World.draw(seed, sites=20, rows=80, features=8, spread=0.1)
+    wild, *others = world.tables
+    run = world.changed(WILD[fault], [wild]).run()
+    cost = (1 + world.error(run.fits, others)) / (1 + world.error(world.run().fits, others)) - 1
+    new = WILD[fault](draw_rows(np.random.default_rng(seed), world.truths[wild], 2_000))
+    joined, alone = (
+        np.mean((world.predict(fit, new.values) - new.target) ** 2)
+        for fit in (run.fits[wild], run.assess(wild).alone)
+    )
+    return cost, run.state.finished.findings().odd_sites == (wild,), joined / alone - 1

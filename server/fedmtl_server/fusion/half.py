@@ -92,8 +92,14 @@ def check(study: Study, upload: Summary) -> None:
     require_numbers("the estimate", upload.estimate, rank)
     require_numbers("the variances", upload.variances, rank, least=1 / LARGEST)
     require_numbers("the residual variance", upload.residual_variance, least=0)
-    lengths = np.linalg.norm(upload.directions, axis=1)
-    require(0.1 < lengths.min() and lengths.max() < 10, "a direction's length is impossible")
+    lengths, moments = np.linalg.norm(upload.directions, axis=1), upload.moments
+    require(lengths.min() > 0.1 and lengths.max() < 10, "a direction's length is impossible")
+    require(upload.total_weight > 0, "no direction measures the intercept")
+    # Beyond these, one upload would drown the others in rounding error.
+    require(np.ptp(np.log10(upload.variances)) < 16, "the variances are impossibly far apart")
+    require(abs(np.log10(upload.total_weight / moments.rows)) < 30, "the precision is impossible")
+    reach = 1 + abs(moments.target_mean) + np.sqrt(moments.target_variance)
+    require(np.abs(upload.estimate).max() < 1e12 * reach, "the estimate is impossibly large")
 
 
 def start(study: Study, uploads: Mapping[str, Summary], graph: Graph | None) -> Fused:

@@ -18,13 +18,11 @@ MAX_FACTORS = 12
 # A factor or a group must rest on this many sites. With fewer it would show the other sites what
 # those few had sent.
 MIN_SUPPORT = 4
-# Fitting stops at a step that promises to add less than this to the log evidence.
-SETTLED = 0.02
+# Fitting stops at a step that adds less than this to the log evidence, for each 20 coefficients.
+_SETTLED = 0.03
 _MOST_STEPS = 40
 # The shared effects follow a t distribution, so that a few may be much larger than the rest.
 _EFFECT_DOF = 10.0
-INNER = 3
-EDGE = 0.8
 
 
 @dataclass(frozen=True)
@@ -79,21 +77,28 @@ def _no_scores(sites: int) -> tuple[Array, Array]:
     return np.ones((sites, 1)), np.zeros((sites, 1, 1))
 
 
-def fit(measurements: Measurements, model: Hierarchy) -> tuple[Hierarchy, Information]:
-    """Climb the evidence from `model`. The information returned is under the fitted D."""
+def fit(
+    measurements: Measurements, model: Hierarchy, rival: float = -np.inf
+) -> tuple[Hierarchy, Information]:
+    """Climb the evidence from `model`, giving up once the `rival` evidence is out of reach.
+
+    The information returned is under the fitted D.
+    """
     variances, evidence = model.variances, -np.inf
     for _ in range(_MOST_STEPS):
-        model = replace(model, variances=variances)
         information = measurements.information(variances.values)
-        for _ in range(INNER if len(model.effects) > 1 else 2):
+        model = replace(model, variances=variances)
+        # These are cheap beside `information`, so they are repeated.
+        for _ in range(3 if len(model.effects) > 1 else 2):
             model = _update_effects(_update_scores(model, information), information)
         model = _update_scores(model, information)
-        variances, gain = variances.improve(*_variance_derivatives(model, information))
+        variances, promise = variances.improve(*_variance_derivatives(model, information))
         model = replace(
             model, variances=replace(model.variances, uncertainty=variances.uncertainty)
         )
         previous, evidence = evidence, _evidence(model, information)
-        if gain < SETTLED and evidence - previous < 10 * SETTLED:
+        gain = max(evidence - previous, promise)
+        if gain < _SETTLED * (1 + measurements.size / 20) or evidence + 8 * gain < rival:
             break
     return replace(model, evidence=evidence), information
 
@@ -104,7 +109,7 @@ def add_factors(
     """Add factors for as long as the residuals suggest some and the evidence agrees."""
     shape = model.variances.values + (model.effects[1:] ** 2).sum(axis=0)
     while (proposal := _propose(model, information, shape)) is not None:
-        candidate, candidate_information = fit(measurements, proposal)
+        candidate, candidate_information = fit(measurements, proposal, model.evidence)
         if candidate.evidence <= model.evidence:
             break
         grew = len(candidate.effects) > len(model.effects)
@@ -124,12 +129,12 @@ def _propose(model: Hierarchy, information: Information, shape: Array) -> Hierar
     spreads = np.sqrt(model.variances.values)
     whiten = information.whitening(spreads, 1)
     edge = (1 + np.sqrt(max(len(spreads) - (whiten**2).sum(), 0) / sites)) ** 2
+    # D has already absorbed part of any factor, and the more so the fewer the coefficients.
+    edge *= 1.05 * len(spreads) / (len(spreads) + 2.5)
     whiten *= spreads[:, None]
     left, singular, right = np.linalg.svd(model.residuals(information) @ whiten, False)
     room = min(MAX_FACTORS, sites // MIN_SUPPORT, len(spreads) - 1) - factors
-    chosen = np.flatnonzero((singular**2 > max(EDGE * edge, 1.2)) & _supported(left))[
-        : max(room, 0)
-    ]
+    chosen = np.flatnonzero((singular**2 > max(edge, 1.2)) & _supported(left))[: max(room, 0)]
     if not chosen.size:
         return None
     loadings = np.sqrt(sites * (singular[chosen, None] ** 2 - 1)) * right[chosen] @ whiten.T
@@ -144,9 +149,9 @@ def _propose(model: Hierarchy, information: Information, shape: Array) -> Hierar
 
 
 def _supported(scores: Array) -> Mask:
-    """For each column of (K, m), whether it is spread over enough sites."""
-    squares = scores**2
-    return np.asarray(squares.sum(axis=0) ** 2 > (MIN_SUPPORT - 1) * (squares**2).sum(axis=0))
+    """For each column of (K, m), whether it rests on more than its two most extreme sites."""
+    squares = np.sort(scores**2, axis=0)
+    return np.asarray(squares[-2:].sum(axis=0) < 2 / 3 * squares.sum(axis=0))
 
 
 def _update_scores(model: Hierarchy, information: Information) -> Hierarchy:

@@ -40,5 +40,15 @@ def pool_noise(summaries: Sequence[Summary], target_variance: float) -> tuple[No
     centre = np.average(logs, weights=weights)
     squares = (logs - centre) ** 2 * len(logs) / (len(logs) - 1)
     excess = max(np.average(squares - sampling, weights=weights**2), 0) + 2 / _MOST_DOF
-    noise = Noise(float(np.exp(centre)), float(2 / excess))
-    return noise, (dofs * variances + noise.dof * noise.typical) / (dofs + noise.dof)
+    typical, dof = float(np.exp(centre)), float(2 / excess)
+    # A view cut down to a few directions counts the effects of the others as noise. That is right
+    # for its estimate, but misleads a final fit, which sees every direction.
+    whole = np.mean([not _cut_down(summary) for summary in summaries])
+    steadied = (dofs * variances + dof * typical) / (dofs + dof)
+    return Noise(typical, max(dof * float(whole), min(dof, 1))), steadied
+
+
+def _cut_down(summary: Summary) -> bool:
+    """Whether it lacks directions because its rows are few, rather than its columns collinear."""
+    rank, size = summary.directions.shape
+    return rank < size and summary.moments.rows < 4 * rank

@@ -7,8 +7,8 @@ from fedmtl_common.study import MIN_QUORUM
 from fedmtl_server.fusion.hierarchy import Hierarchy, add_factors, fit
 from fedmtl_server.fusion.measurements import Information, Measurements
 
-# Sites are tested properly if a rough measure puts them at this share of the limit.
-_SUSPECT = 0.6
+# Sites are tested properly if a rough measure puts them this far from the usual to the limit.
+_SUSPECT = 0.3
 
 
 def fit_without_odd(
@@ -27,9 +27,10 @@ def fit_without_odd(
 
     model, information, kept = refit(start, odd)
     # With few sites the variances are poorly known, and a large surprise means less.
-    limits = (2.5 * measurements.ranks + 20) * (1 + 5 / len(odd))
+    ranks = measurements.ranks
+    limits = (2.5 * ranks + 20) * (1 + 5 / len(odd))
     suspicion = np.zeros(len(odd))
-    suspicion[kept] = _suspicion(model, information) / limits[kept]
+    suspicion[kept] = (_suspicion(model, information) - ranks[kept]) / (limits - ranks)[kept]
     most = min(len(odd) // 10 + 1, int(kept.sum()) - MIN_QUORUM)
     suspects = suspicion > max(_SUSPECT, np.sort(suspicion)[-most - 1])
     if not suspects.any():
@@ -46,7 +47,7 @@ def fit_without_odd(
 
 def _suspicion(model: Hierarchy, information: Information) -> Array:
     """Roughly `_surprise`, with each site's share taken out of the mean and the variances."""
-    values, others = model.variances.values, len(model.scores) - 1
+    values, others = model.variances.values, max(len(model.scores) - 1, 1)
     squares = values * model.residuals(information) ** 2
     resolved = values * information.precision.diagonal(axis1=1, axis2=2)
     rest = np.maximum(squares.sum(axis=0) - squares * (1 + 1 / others), 0)

@@ -6,11 +6,13 @@ import numpy as np
 
 from fedmtl_common.arrays import Array
 
-# The log variances scatter about a common level, which is known only vaguely beforehand.
-TYPICAL_SHARE = 0.004
-LEVEL_VARIANCE = 6.0
-SCATTER, SCATTER_DOF = 1.0, 2.0
-INTERCEPT_EXCESS, INTERCEPT_SCATTER = 2.0, 4.0
+# Log variances scatter about a common level. The level is known only vaguely: within about a
+# factor of 100 of this share of the unit.
+_TYPICAL_SHARE, _LEVEL_VARIANCE = 0.004, 6.0
+# The variance of that scatter is learned, from a first guess that is worth this many coefficients.
+_SCATTER, _SCATTER_DOF = 1.0, 2.0
+# Sites usually differ most in their intercepts.
+_INTERCEPT_EXCESS, _INTERCEPT_SCATTER = 2.0, 4.0
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,9 @@ class Variances:
     @classmethod
     def guess(cls, size: int, unit: float, *, intercept: bool) -> "Variances":
         """`unit` is the variance of the target, or of the estimates."""
-        expected = np.full(size, np.log(TYPICAL_SHARE * unit))
-        expected[0] += INTERCEPT_EXCESS * intercept
-        return cls(expected, expected, intercept, SCATTER, np.eye(size))
+        expected = np.full(size, np.log(_TYPICAL_SHARE * unit))
+        expected[0] += _INTERCEPT_EXCESS * intercept
+        return cls(expected, expected, intercept, _SCATTER, np.eye(size))
 
     @property
     def values(self) -> Array:
@@ -39,13 +41,13 @@ class Variances:
 
     def _scatters(self) -> Array:
         scatters = np.full(len(self.logs), self.scatter)
-        scatters[: self.intercept] = INTERCEPT_SCATTER
+        scatters[: self.intercept] = _INTERCEPT_SCATTER
         return scatters
 
     def _prior_precision(self) -> Array:
-        """The inverse of diag(scatters) + LEVEL_VARIANCE · 11ᵀ."""
+        """The inverse of diag(scatters) + _LEVEL_VARIANCE · 11ᵀ."""
         weights = 1 / self._scatters()
-        return np.diag(weights) - np.outer(weights, weights) / (1 / LEVEL_VARIANCE + weights.sum())
+        return np.diag(weights) - np.outer(weights, weights) / (1 / _LEVEL_VARIANCE + weights.sum())
 
     def improve(self, score: Array, fisher: Array) -> tuple["Variances", float]:
         """One Fisher scoring step, given the derivatives in D, and the gain that it promises."""
@@ -60,8 +62,8 @@ class Variances:
         slopes = slice(int(self.intercept), None)
         departures = self.scatter * (precision @ (logs - self.expected))[slopes]
         resolved = (precision - precision @ uncertainty @ precision).diagonal()[slopes].sum()
-        scatter = (departures @ departures + SCATTER_DOF * SCATTER) / (
-            self.scatter * resolved + SCATTER_DOF
+        scatter = (departures @ departures + _SCATTER_DOF * _SCATTER) / (
+            self.scatter * resolved + _SCATTER_DOF
         )
         improved = replace(self, logs=logs, scatter=float(scatter), uncertainty=uncertainty)
         return improved, float(step @ gradient) / 2
