@@ -51,11 +51,13 @@ def verdict(gain: Gain | None) -> str:
     if gain is None:
         return "This site has too few rows to measure whether joining helped."
     saved = gain.alone - gain.joined
-    figures = f"{gain.alone:.4g} alone to {gain.joined:.4g} with the study"
+    figures = f"{gain.alone:#.4g} alone to {gain.joined:#.4g} with the study"
     if abs(saved) < 0.005 * gain.alone or gain.alone == 0:
         return f"Joining changed little: the cross-validated {gain.measure} went from {figures}."
-    hedge = "" if abs(saved) > 2 * gain.standard_error else ", though that is within chance"
-    opening, verb = ("Joining helped", "fell") if saved > 0 else ("Joining did not help", "rose")
+    clear = abs(saved) > 2 * gain.standard_error
+    hedge = "" if clear else ", though that is within chance"
+    helped = "Joining helped" if clear else "Joining seems to have helped"
+    opening, verb = (helped, "fell") if saved > 0 else ("Joining did not help", "rose")
     return (
         f"{opening}: the cross-validated {gain.measure} {verb} by {abs(saved) / gain.alone:.1%}, "
         f"from {figures}{hedge}."

@@ -71,7 +71,7 @@ def _obstacle(invite: Invite, code: Code, details: str, waited: float) -> str:
         if waited > SILENCE_SECONDS + _LONGEST_PAUSE:
             raise FedmtlError(f"{details}; stop it, or ask the study lead to revoke the invite")
         return details
-    if "CERTIFICATE_VERIFY_FAILED" in details:
+    if "CERTIFICATE_VERIFY_FAILED" in details or "WRONG_VERSION_NUMBER" in details:
         raise FedmtlError(
             f"the server at {invite.address} is not the coordinator of this invite's study; check "
             "that this is the right invite, and that no proxy on the way opens TLS"

@@ -55,8 +55,8 @@ class Model(Settings):
             raise ValueError(f"the study has no term {listing(unknown)}")
         return self
 
-    def save(self, folder: Path) -> None:
-        write_whole(folder / FILE_NAME, self.model_dump_json(indent=1, exclude_none=True))
+    def save(self, folder: str | PathLike[str]) -> None:
+        write_whole(Path(folder, FILE_NAME), self.model_dump_json(indent=1, exclude_none=True))
 
     def predict(self, data: Source, *, aliases: Aliases | None = None) -> Array:
         """For each row: the target's value, the probability of the positive class, or a score."""
@@ -86,7 +86,7 @@ class Model(Settings):
             log.warning(
                 "%s from sites that took no part (%s) got the effects that the sites share.",
                 count(unseen.total(), "row"),
-                listing(unseen),
+                listing(name or "none given" for name in unseen),
             )
 
     def linear_predictor(self, values: Array, chosen: Indices | int = 0) -> Array:

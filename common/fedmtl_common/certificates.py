@@ -1,5 +1,6 @@
 """The study's own certificate authority, and signatures made with its keys."""
 
+import secrets
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import cast
@@ -20,7 +21,8 @@ _SIGNATURE = ec.ECDSA(hashes.SHA256())
 
 
 def new_authority() -> Identity:
-    return _issue("fedmtl study authority", None, [])
+    # Its own name, so that another study's certificate is plainly unknown, not forged.
+    return _issue(f"fedmtl study {secrets.token_hex(8)}", None, [])
 
 
 def issue_site(authority: Identity, site: str) -> Identity:

@@ -1,0 +1,99 @@
+"""The study lead's commands, short of serving."""
+
+import subprocess
+import sys
+
+import pytest
+
+from fedmtl.cli.arguments import build_parser
+from fedmtl_common.invite import read_invite
+from fedmtl_common.study import Study
+from tests.studies import small_rows, write_table
+
+ADDRESS = ("--address", "localhost:7443")
+
+
+@pytest.fixture
+def study(cli, tmp_path):
+    table = write_table(tmp_path / "sample.csv", small_rows())
+    cli("init", table, "--target", "y", "--out", tmp_path / "study", "--ignore", "site", "dose")
+    return tmp_path / "study"
+
+
+def test_init_drafts_a_study_and_never_overwrites_one(cli, study, tmp_path):
+    drafted = Study.load(study / "study.toml")
+    assert [(f.name, f.type) for f in drafted.features] == [("age", "number"), ("ward", "category")]
+    again = cli("init", tmp_path / "sample.csv", "--target", "y", "--out", study, code=1)
+    assert "exists" in again.err
+
+
+def test_init_takes_a_methods_options(cli, study, tmp_path):
+    arguments = ("init", tmp_path / "sample.csv", "--target", "y", "--out", tmp_path / "other")
+    wrong = cli(*arguments, "--method", "mocha", "--option", "loss=hinge", code=1)
+    assert "needs two classes" in wrong.err
+    cli(*arguments, "--method", "mocha", "--option", "lam=0.5", "max_rounds=7")
+    method = Study.load(tmp_path / "other/study.toml").method
+    assert (method.name, method.lam, method.max_rounds) == ("mocha", 0.5, 7)
+
+
+def test_secrets_are_private_and_never_shown(cli, study):
+    output = cli("invite", study, "St Mary's", "Zürich", *ADDRESS)
+    for path in [study / "roster.json", *(study / "invites").glob("*.invite")]:
+        assert path.stat().st_mode & 0o777 == 0o600
+    invite = read_invite(study / "invites/Zürich.invite")
+    assert invite.study == Study.load(study / "study.toml")
+    assert "PRIVATE KEY" not in output.out + output.err + repr(invite)
+
+
+@pytest.mark.parametrize("name", ["../up", "a/b", "a\\b", ".hidden", "", "a\nb", "a\n", "x" * 65])
+def test_a_name_is_never_a_path(cli, study, name):
+    assert "cannot be a site's name" in cli("invite", study, "fine", name, *ADDRESS, code=1).err
+    assert not list(study.parent.rglob("*.invite"))
+
+
+def test_names_that_a_file_system_could_confuse_are_refused(cli, study):
+    assert "too alike" in cli("invite", study, "East", "east", *ADDRESS, code=1).err
+
+
+def test_a_site_invited_again_after_revocation_gets_a_new_key(cli, study):
+    cli("invite", study, "a", "b", *ADDRESS)
+    before = read_invite(study / "invites/a.invite").identity
+    assert "c had no invite" in cli("revoke", study, "c", code=1).err
+    cli("revoke", study, "a")
+    assert "will wait for b." in cli("status", study).out
+    cli("invite", study, "a", *ADDRESS)
+    assert read_invite(study / "invites/a.invite").identity != before
+
+
+def test_serve_says_what_is_missing(cli, study, tmp_path):
+    assert "fedmtl init" in cli("serve", tmp_path, code=1).err
+    assert "fedmtl invite" in cli("serve", study, code=1).err
+    cli("invite", study, "a", "b", *ADDRESS)
+    assert "invite more" in cli("serve", study, code=1).err
+
+
+@pytest.mark.parametrize(
+    "command", ["demo", "init", "invite", "serve", "join", "simulate", "reproduce"]
+)
+def test_each_command_has_help(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        build_parser().parse_args([command, "--help"])
+    assert f"usage: fedmtl {command}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("modules", "unwanted"),
+    [
+        ("fedmtl.cli", "numpy pydantic grpc"),
+        (
+            "fedmtl.cli.join, fedmtl_client.connection, fedmtl_client.fusion",
+            "scipy numba pandas sklearn matplotlib fedmtl_server",
+        ),
+    ],
+)
+def test_a_process_imports_only_what_it_runs(modules, unwanted):
+    program = f"import sys, {modules}; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    )
+    assert not set(unwanted.split()) & set(loaded.stdout.split())

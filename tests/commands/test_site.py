@@ -1,0 +1,168 @@
+"""`check`, and the commands that run on one table."""
+
+import csv
+import io
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from fedmtl_client.equation import quantile_975
+from tests.processes import column
+from tests.studies import SITES, small_rows, small_study, write_table
+
+DRAFTED = ("--site-column", "site", "--target", "y")
+
+
+def simulated(cli, folder, *flags, rows=60, binary=False):
+    table = write_table(folder / "all.csv", small_rows(rows, binary=binary))
+    cli("simulate", table, *DRAFTED, "--out", folder / "out", *flags)
+    return table, folder / "out"
+
+
+def test_check_shows_exactly_what_join_sends(cli, deploy):
+    rows = small_rows()
+    rows["east"][0].values[0, 0] = 4_000
+    deployment = deploy(small_study(), rows)
+    policy = deployment.root / "policy.toml"
+    policy.write_text('withhold = ["dose"]')
+    arguments = (deployment.folder.invite("east"), deployment.table("east"), "--policy", policy)
+    words, numbers = cli("check", *arguments).out, cli("check", *arguments, "--json").out
+    cli("join", *arguments, "--out", deployment.out("east"), "--offline")
+    sent = json.loads((deployment.out("east") / "sent.jsonl").read_text())
+    assert json.loads(numbers) == sent["content"]
+    for phrase in (
+        f"{sent['bytes']:,} bytes",
+        "59 rows",
+        "1 row with a rare or extreme value of age",
+        "values of dose",
+    ):
+        assert phrase in words
+
+
+def test_check_gives_mochas_cap_and_its_reason_for_sharing_nothing(cli, deploy):
+    deployment = deploy(small_study("mocha", binary=True), small_rows(binary=True))
+    policy = deployment.root / "policy.toml"
+    arguments = (
+        "check",
+        deployment.folder.invite("east"),
+        deployment.table("east"),
+        "--policy",
+        policy,
+    )
+    policy.write_text("max_rounds = 250")
+    assert "at most 250 updates" in cli(*arguments).out
+    policy.write_text("min_rows_logistic_mocha = 100")
+    assert "logistic MOCHA needs 100" in cli(*arguments).out
+
+
+def test_a_bad_value_stays_at_the_site(cli, deploy):
+    deployment = deploy(small_study(), small_rows())
+    table, note = deployment.table("east"), deployment.root / "note.txt"
+    table.write_text(table.read_text() + "east,Mr Secret,1,a,0\n")
+    error = cli("check", deployment.folder.invite("east"), table, "--note", note, code=1).err
+    assert all(part in error for part in ("east.csv", "62", "age", "Mr Secret"))
+    assert "age" in note.read_text()
+    assert "Secret" not in note.read_text()
+    assert "Mr Secret" in cli(*deployment.join_arguments("east"), code=1).err
+    assert not deployment.out("east").exists()
+
+
+def test_the_model_file_can_be_applied_by_hand(cli, tmp_path):
+    table, out = simulated(cli, tmp_path)
+    table.write_text("ward,site,dose,age\nb,north,?,41\nunheard of,north,2,41\nb,newcomer,1,41\n")
+    model = json.loads((out / "model.json").read_text())
+    own, shared = (
+        {entry["term"]: entry for entry in equation["coefficients"]}
+        for equation in (model["sites"]["north"], model["equation"])
+    )
+
+    def by_hand(entries, values):
+        return sum(e["coefficient"] * values.get(term, e["average"]) for term, e in entries.items())
+
+    ward_b = {"age": 41, "ward = b": 1, "ward = c": 0}
+    expected = [
+        by_hand(own, ward_b),
+        by_hand(own, {"age": 41, "dose": 2}),
+        by_hand(shared, ward_b | {"dose": 1}),
+    ]
+    printed = cli("predict", out, table)
+    np.testing.assert_allclose(column(printed.out), expected, rtol=1e-12)
+    assert "newcomer" in printed.err
+    assert "ward" in printed.err
+
+
+def test_prediction_intervals_cover_new_rows(cli, tmp_path):
+    rows = small_rows(2_000)
+    train = write_table(tmp_path / "train.csv", {s: [batch[:40]] for s, (batch,) in rows.items()})
+    test = write_table(tmp_path / "test.csv", {s: [batch[40:]] for s, (batch,) in rows.items()})
+    printed = cli("simulate", train, *DRAFTED, "--out", tmp_path, "--test", test).out
+    result, truth = cli("predict", tmp_path, test, "--intervals").out, column(test.read_text(), "y")
+    assert 0.92 < np.mean((column(result, "low") < truth) & (truth < column(result, "high"))) < 0.98
+    overall = next(line for line in printed.splitlines() if line.startswith("all sites"))
+    assert float(overall.split()[-1]) == pytest.approx(
+        np.mean((column(result) - truth) ** 2), rel=1e-3
+    )
+
+
+def test_two_classes_give_a_probability_and_a_label(cli, tmp_path):
+    table, out = simulated(cli, tmp_path, binary=True)
+    rows = list(csv.DictReader(io.StringIO(cli("predict", out, table, "--intervals").out)))
+    assert len(rows) == 60 * len(SITES)
+    for row in rows:
+        assert 0 < float(row["low"]) < float(row["prediction"]) < float(row["high"]) < 1
+        assert row["label"] == str(int(float(row["prediction"]) > 0.5))
+
+
+def test_hinge_on_ones_own_table_is_allowed_unless_the_policy_says_no(cli, tmp_path):
+    hinge = ("--method", "mocha", "--option", "loss=hinge", "lam=0.001")
+    table, out = simulated(cli, tmp_path, *hinge, binary=True)
+    assert column(cli("predict", out, table).out).min() < 0
+    assert "no intervals" in cli("predict", out, table, "--intervals", code=1).err
+    (tmp_path / "policy.toml").write_text("allow_hinge = false")
+    refused = cli(
+        "simulate",
+        table,
+        *DRAFTED,
+        "--out",
+        out,
+        *hinge,
+        "--policy",
+        tmp_path / "policy.toml",
+        code=1,
+    )
+    assert "try the method fusion" in refused.err
+
+
+def test_a_graph_is_read_by_site_name(cli, tmp_path):
+    edges = tmp_path / "edges.csv"
+    edges.write_text("from,to\nEAST,north\n")
+    flags = ("--method", "fusion-paper", "--option", f"graph={edges}", "lam=1e9")
+    table, out = simulated(cli, tmp_path, *flags)
+    sites = json.loads((out / "model.json").read_text())["sites"]
+    age = {site: equation["coefficients"][1]["coefficient"] for site, equation in sites.items()}
+    assert age["east"] == pytest.approx(age["north"], rel=1e-6)
+    assert age["south"] != pytest.approx(age["west"], rel=1e-2)
+    edges.write_text("from,to\neast,nroth\n")
+    assert "names nroth" in cli("simulate", table, *DRAFTED, "--out", out, *flags, code=1).err
+
+
+def test_school_meets_its_mark(cli, datasets, tmp_path):
+    drafted = ("--site-column", "site", "--target", "target")
+    cli("simulate", datasets / "school/train.csv", *drafted, "--out", tmp_path)
+    test = datasets / "school/test.csv"
+    truth = column(test.read_text(), "target")
+    assert np.mean((column(cli("predict", tmp_path, test).out) - truth) ** 2) / truth.var() <= 0.640
+
+
+def test_a_missing_or_damaged_file_gets_one_message(cli, tmp_path):
+    assert "no model" in cli("predict", tmp_path, "x.csv", code=1).err
+    (tmp_path / "model.json").write_text("{")
+    assert "damaged" in cli("predict", tmp_path, "x.csv", code=1).err
+    assert "No such file" in cli("check", tmp_path / "a.invite", "x.csv", code=1).err
+
+
+@pytest.mark.parametrize("dof", [3, 5.5, 30, 1e4])
+def test_the_t_quantile_agrees_with_scipy(dof):
+    assert quantile_975(dof) == pytest.approx(stats.t.ppf(0.975, dof), rel=2e-3)
