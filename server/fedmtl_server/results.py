@@ -53,6 +53,10 @@ def study_result(state: State, traffic: Mapping[str, Traffic]) -> StudyResult:
         for site in sorted(state.invited | moments.keys())
     )
     warnings = [*findings.warnings, *unit_warnings(state.study, moments)]
+    if odd := findings.odd_sites:
+        warnings.append(
+            f"Very unlike the other sites: {listing(odd)}. Check the units and the coding."
+        )
     if absent := [entry.site for entry in attendance if entry.part == "did not answer"]:
         warnings.append(f"Left out, because no upload came in time: {listing(absent)}.")
     if state.lost:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from fedmtl.local import run_study
 from fedmtl_client.policy import Policy
 from fedmtl_client.site import Site
 from fedmtl_common.errors import ProtocolError
@@ -145,3 +146,12 @@ def test_losing_the_quorum_stalls_without_losing_anyone():
     script.upload(*SITES)
     assert [bool(script.event(Expired()).stalled) for _ in range(3)] == [False, False, True]
     assert not script.state.lost
+
+
+def test_a_site_unlike_the_rest_is_named_in_the_warnings():
+    rows = small_rows(sites=[f"site {number}" for number in range(12)])
+    rows["site 3"][0].target[:] *= -8
+    assert any(
+        "unlike the other sites: site 3." in w
+        for w in run_study(small_study(), rows).result.warnings
+    )

@@ -9,7 +9,6 @@ from fedmtl.reports.forests import Forests
 from fedmtl.reports.page import Table, publish, table_of
 from fedmtl.reports.rounds import Rounds, rounds_table
 from fedmtl_common.methods.mocha import MochaOptions
-from fedmtl_common.wording import listing
 from fedmtl_server.results import Attendance, Part, StudyResult
 
 
@@ -62,14 +61,6 @@ class StudyView:
         members = map(self._member, self.result.attendance)
         return sorted(members, key=lambda member: (member.part == "shared", not member.odd))
 
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        odd = self.result.findings.odd_sites
-        if not odd:
-            return self.result.warnings
-        warning = f"Very unlike the other sites: {listing(odd)}. Check the units and the coding."
-        return warning, *self.result.warnings
-
     def total(self, field: str) -> int:
         return sum(getattr(member, field) or 0 for member in self.members)
 
@@ -82,7 +73,7 @@ class StudyView:
             "link": findings.link,
             "description": findings.description,
             "affinity_kind": findings.affinity_kind,
-            "warnings": self.warnings,
+            "warnings": self.result.warnings,
         }
 
     def tables(self) -> dict[str, Table]:
