@@ -1,8 +1,9 @@
-"""Time to a certified gap over gRPC, default beside plain: python -m benchmarks.certified [TABLE...]
+"""Time to a certified gap, default beside plain: python -m benchmarks.certified [TABLE...]
 
-Each problem is a real study of the joint objective, with the disclosure rules off so that its
-optimum is the known one. The sites share a few processes. The clock runs from the last enrolment to
-the checkpoint that holds the certificate, so it leaves out the launch, which both variants share.
+Each problem is a real study of the joint objective over gRPC, with the disclosure rules off so that
+its optimum is the known one. The sites share a few processes. The clock runs from the last
+enrolment to the checkpoint that holds the certificate. So it leaves out the launch, and takes in
+the loading of numba by a site whose solver needs it.
 """
 
 import sys
@@ -33,7 +34,8 @@ OPTIMA = {
 TOLERANCE = 1e-3
 HOSTS = 2
 GOAL = 10
-PLAIN_SECONDS = 60.0
+# Plain is cut short after this long, but never before the goal has been passed by half.
+PLAIN_SECONDS = 15.0
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Attempt:
         gap, primal = self.run.certificate.gap, self.run.certificate.primal
         assert gap is not None and primal is not None
         timing = f"{duration(self.seconds)}, {len(self.run.history):,} rounds"
-        ending = "" if self.certified else ", at its cap"
+        ending = ", cut short" if isinstance(self.run, Run) else ", its cap" * (not self.certified)
         return timing + ending, f"{gap:.1e} ({primal / optimum - 1:.1e})"
 
 
@@ -99,7 +101,7 @@ def compare(folder: Path) -> Iterator[Row]:
     compile_solvers(tables)
     for lam, optimum in OPTIMA[folder.name].items():
         default = attempt(tables, lam, "accelerated", PATIENCE_SECONDS)
-        plain = attempt(tables, lam, "plain", PLAIN_SECONDS)
+        plain = attempt(tables, lam, "plain", max(PLAIN_SECONDS, 1.5 * GOAL * default.seconds))
         result, goal = faster(default.seconds, plain.seconds, GOAL)
         if not default.certified:
             result, goal = "not certified", "**missed**"

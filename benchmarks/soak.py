@@ -29,6 +29,7 @@ STAGES = "start", "collection", "rounds", "delivery"
 # A coordinator restarted on a finished study stays this long for sites that may return.
 SCHEDULE = {"lost_seconds": 8}
 HANG_SECONDS = 50
+MOST_FAULTS = 3
 
 
 @dataclass
@@ -147,7 +148,7 @@ def soak(method: str, kills: int, random: np.random.Generator) -> Soak:
         messages = sum(Lines(calm.journal(site)).count() for site in calm.sites)
         record = Soak(study, random, _models(calm), messages)
     for _ in range(kills):
-        if left := kills - len(record.kills):
+        if (left := kills - len(record.kills)) and len(record.faults) < MOST_FAULTS:
             record.run_once(min(left, KILLS_A_STUDY))
     return record
 
