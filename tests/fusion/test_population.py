@@ -89,6 +89,14 @@ def test_groups_are_found_and_borrow_among_themselves(sizes):
     assert np.mean((fused.estimates - truths) ** 2) < 0.3 * np.mean((estimates - truths) ** 2)
 
 
+@pytest.mark.parametrize("size", [1, 3, 12])
+def test_groups_that_differ_in_one_coefficient_are_found(size):
+    random, labels = np.random.default_rng(size), np.repeat([0, 1], [14, 10])
+    truths = random.normal(size=size) + random.normal(0, 0.1, (24, size))
+    truths[:, -1] += 3 * labels
+    assert (fuse_gaussians(*observe(random, truths, 0.3)).groups == labels).all()
+
+
 def test_two_sites_never_form_a_group_of_their_own():
     _, estimates, covariances = grouped(5, (18, 2))
     prior = fuse_gaussians(estimates, covariances).population.prior(0)

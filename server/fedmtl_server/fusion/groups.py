@@ -1,10 +1,10 @@
 """Groups of sites. Groups show as factors, so they are looked for among the q factor scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fedmtl_common.arrays import Array
+from fedmtl_common.arrays import Array, Mask
 from fedmtl_server.fusion.hierarchy import MIN_SUPPORT
 
 _MOST_STEPS = 25
@@ -24,8 +24,8 @@ class Groups:
     """(G, q)"""
     within: Array
     """(q, q)"""
-    evidence: float
-    """The log likelihood less the Bayesian information criterion's penalty."""
+    gain: float
+    """The log evidence over that for one group, by the Bayesian information criterion."""
 
     @property
     def precisions(self) -> Array:
@@ -47,49 +47,52 @@ def find_groups(precision: Array, shift: Array, most: int) -> Groups:
     noises = np.linalg.inv(precision + 1e-6 * np.eye(factors))
     estimates = (noises @ shift[:, :, None])[:, :, 0]
     shrunk = np.linalg.solve(precision + np.eye(factors), shift[:, :, None])[:, :, 0]
-    best = latest = _fit(estimates, noises, np.ones((sites, 1)), np.eye(factors))
-    for count in range(2, min(most, sites // MIN_SUPPORT) + 1 if factors else 0):
-        # Two groups can be a poor account of three, so one failure does not end the search.
-        if (
-            count > len(best.centres) + 2
-            or (membership := _split(shrunk, latest.membership)) is None
-        ):
+    single = best = latest = _fit(estimates, noises, np.ones((sites, 1)), np.eye(factors))
+    # Two groups can be a poor account of three, so one failure does not end the search.
+    while factors and len(latest.centres) < min(most, len(best.centres) + 2):
+        if (membership := _split(shrunk, latest.membership)) is None:
             break
         centres = membership.T @ shrunk / membership.sum(axis=0)[:, None]
         apart = shrunk - membership @ centres
         latest = _fit(estimates, noises, membership, apart.T @ apart / sites)
-        sizes = np.bincount(latest.membership.argmax(axis=1), minlength=count)
-        if sizes.min() >= MIN_SUPPORT and latest.evidence > best.evidence:
+        sizes = np.bincount(latest.membership.argmax(axis=1), minlength=len(centres))
+        if sizes.min() >= MIN_SUPPORT and latest.gain > best.gain:
             best = latest
-    return best
+    return replace(best, gain=best.gain - single.gain)
 
 
 def _split(points: Array, membership: Array) -> Array | None:
     """Cut the group whose best cut across its main axis removes the most squared distance."""
     labels, count = membership.argmax(axis=1), membership.shape[1]
-    if len(np.unique(labels)) < count:
+    sizes = np.bincount(labels, minlength=count)
+    if sizes.min() == 0 or sizes.max() < 2 * MIN_SUPPORT:
         return None
-    best, moved = 0.0, None
-    for group in range(count):
+    cuts = []
+    for group in np.flatnonzero(sizes >= 2 * MIN_SUPPORT):
         members = np.flatnonzero(labels == group)
-        below = np.arange(MIN_SUPPORT, len(members) - MIN_SUPPORT + 1)
-        if not below.size:
-            continue
         centred = points[members] - points[members].mean(axis=0)
-        along = centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, -1]
-        order = np.argsort(along)
-        sums = np.cumsum(along[order])[below - 1]
-        gains = sums**2 * len(members) / (below * (len(members) - below))
-        if gains.max() > best:
-            best, moved = gains.max(), members[order[: below[gains.argmax()]]]
-    if moved is None:
-        return None
+        removed, lower = best_cuts(
+            centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, -1:]
+        )
+        cuts.append((removed[0], members[lower[:, 0]]))
+    _, moved = max(cuts, key=lambda cut: cut[0])
     labels[moved] = count
     return np.eye(count + 1)[labels]
 
 
+def best_cuts(centred: Array) -> tuple[Array, Mask]:
+    """For each column of (n, m), the most of its sum of squares that a cut in two removes, and
+    which rows lie below that cut. Each side keeps at least MIN_SUPPORT rows.
+    """
+    count, order = len(centred), np.argsort(centred, axis=0)
+    below = np.arange(MIN_SUPPORT, count - MIN_SUPPORT + 1)
+    sums = np.cumsum(np.take_along_axis(centred, order, axis=0), axis=0)[below - 1]
+    removed = sums**2 * (count / (below * (count - below)))[:, None]
+    return removed.max(axis=0), np.argsort(order, axis=0) < below[removed.argmax(axis=0)]
+
+
 def _fit(estimates: Array, noises: Array, membership: Array, within: Array) -> Groups:
-    """Expectation-maximisation, with the centres by generalised least squares."""
+    """Expectation-maximisation. The gain is right up to a constant, the same for every fit."""
     (sites, factors), count, likelihood = estimates.shape, membership.shape[1], -np.inf
     for _ in range(_MOST_STEPS):
         covariances = noises + within

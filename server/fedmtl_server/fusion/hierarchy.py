@@ -14,7 +14,6 @@ from fedmtl_common.arrays import Array, Mask
 from fedmtl_server.fusion.measurements import Information, Measurements
 from fedmtl_server.fusion.variances import Variances
 
-MAX_FACTORS = 12
 # A factor or a group must rest on this many sites. With fewer it would show the other sites what
 # those few had sent.
 MIN_SUPPORT = 4
@@ -67,6 +66,23 @@ class Hierarchy:
         precision[:, diagonal, diagonal] += information.traces(self.effect_covariances[1:])
         return precision, (information.shift - information.times(self.effects[0])) @ loadings.T
 
+    @property
+    def total_variances(self) -> Array:
+        """(d,) each coefficient's variance across the sites."""
+        return np.asarray(self.variances.values + (self.effects[1:] ** 2).sum(axis=0))
+
+    def with_factors(self, loadings: Array) -> "Hierarchy":
+        """The model as the start of a fit with these further columns (m, d) of L."""
+        shape = self.total_variances
+        priors = (loadings**2 / shape).mean(axis=1, keepdims=True) * shape
+        unknown = np.zeros((len(loadings), len(shape), len(shape)))
+        return replace(
+            self,
+            effects=np.vstack([self.effects, loadings]),
+            effect_variances=np.vstack([self.effect_variances, priors]),
+            effect_covariances=np.vstack([self.effect_covariances, unknown]),
+        )
+
     def for_sites(self, sites: int) -> "Hierarchy":
         """The model as the start of a fit to another set of sites."""
         scores, covariances = _no_scores(sites)
@@ -103,52 +119,7 @@ def fit(
     return replace(model, evidence=evidence), information
 
 
-def add_factors(
-    measurements: Measurements, model: Hierarchy, information: Information
-) -> tuple[Hierarchy, Information]:
-    """Add factors for as long as the residuals suggest some and the evidence agrees."""
-    shape = model.variances.values + (model.effects[1:] ** 2).sum(axis=0)
-    while (proposal := _propose(model, information, shape)) is not None:
-        candidate, candidate_information = fit(measurements, proposal, model.evidence)
-        if candidate.evidence <= model.evidence:
-            break
-        grew = len(candidate.effects) > len(model.effects)
-        model, information = candidate, candidate_information
-        if not grew:
-            break
-    return model, information
-
-
-def _propose(model: Hierarchy, information: Information, shape: Array) -> Hierarchy | None:
-    """New factors along the directions in which the residuals vary more than chance allows.
-
-    The residuals a_k have covariance P_k, so whitened by ΣP_k their scatter has eigenvalues below
-    the Marchenko-Pastur edge. Adding D⁻¹ plays down the directions that few sites have measured.
-    """
-    sites, factors = len(model.scores), len(model.effects) - 1
-    spreads = np.sqrt(model.variances.values)
-    whiten = information.whitening(spreads, 1)
-    edge = (1 + np.sqrt(max(len(spreads) - (whiten**2).sum(), 0) / sites)) ** 2
-    # D has already absorbed part of any factor, and the more so the fewer the coefficients.
-    edge *= 1.05 * len(spreads) / (len(spreads) + 2.5)
-    whiten *= spreads[:, None]
-    left, singular, right = np.linalg.svd(model.residuals(information) @ whiten, False)
-    room = min(MAX_FACTORS, sites // MIN_SUPPORT, len(spreads) - 1) - factors
-    chosen = np.flatnonzero((singular**2 > max(edge, 1.2)) & _supported(left))[: max(room, 0)]
-    if not chosen.size:
-        return None
-    loadings = np.sqrt(sites * (singular[chosen, None] ** 2 - 1)) * right[chosen] @ whiten.T
-    priors = (loadings**2 / shape).mean(axis=1, keepdims=True) * shape
-    unknown = np.zeros((len(chosen), *model.effect_covariances[0].shape))
-    return replace(
-        model,
-        effects=np.vstack([model.effects, loadings]),
-        effect_variances=np.vstack([model.effect_variances, priors]),
-        effect_covariances=np.vstack([model.effect_covariances, unknown]),
-    )
-
-
-def _supported(scores: Array) -> Mask:
+def supported(scores: Array) -> Mask:
     """For each column of (K, m), whether it rests on more than its two most extreme sites."""
     squares = np.sort(scores**2, axis=0)
     return np.asarray(squares[-2:].sum(axis=0) < 2 / 3 * squares.sum(axis=0))
@@ -163,7 +134,7 @@ def _update_scores(model: Hierarchy, information: Information) -> Hierarchy:
     covariances[:, 1:, 1:] = np.linalg.inv(precision + np.eye(width - 1))
     scores[:, 1:] = (covariances[:, 1:, 1:] @ shift[:, :, None])[:, :, 0]
     # A factor that has faded, or has narrowed to a few sites, is dropped.
-    kept = _supported(scores) & ((scores**2).mean(axis=0) > 0.01)
+    kept = supported(scores) & ((scores**2).mean(axis=0) > 0.01)
     kept[0] = True
     return replace(
         model,

@@ -4,8 +4,9 @@ import numpy as np
 
 from fedmtl_common.arrays import Array, Mask
 from fedmtl_common.study import MIN_QUORUM
-from fedmtl_server.fusion.hierarchy import Hierarchy, add_factors, fit
+from fedmtl_server.fusion.hierarchy import Hierarchy, fit
 from fedmtl_server.fusion.measurements import Information, Measurements
+from fedmtl_server.fusion.structure import add_factors
 
 # Sites are tested properly if a rough measure puts them this far from the usual to the limit.
 _SUSPECT = 0.3
@@ -31,7 +32,7 @@ def fit_without_odd(
     limits = (2.5 * ranks + 20) * (1 + 5 / len(odd))
     suspicion = np.zeros(len(odd))
     suspicion[kept] = (_suspicion(model, information) - ranks[kept]) / (limits - ranks)[kept]
-    most = min(len(odd) // 10 + 1, int(kept.sum()) - MIN_QUORUM)
+    most = np.clip(kept.sum() - MIN_QUORUM, 0, len(odd) // 10 + 1)
     suspects = suspicion > max(_SUSPECT, np.sort(suspicion)[-most - 1])
     if not suspects.any():
         return model, information, kept, odd

@@ -7,10 +7,11 @@ import numpy as np
 
 from fedmtl_common.arrays import Array, Indices, Mask
 from fedmtl_server.fusion.deviations import Deviations
-from fedmtl_server.fusion.groups import Groups, centre_precisions, find_groups
+from fedmtl_server.fusion.groups import Groups, centre_precisions
 from fedmtl_server.fusion.hierarchy import Hierarchy
 from fedmtl_server.fusion.measurements import Information, Measurements
 from fedmtl_server.fusion.odd import fit_without_odd
+from fedmtl_server.fusion.structure import add_groups
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ class Population:
         """`unit` is the variance of the target, and `odd` the sites already known to be so."""
         start = Hierarchy.guess(len(measurements), measurements.size, unit, intercept=intercept)
         model, information, fitted, odd = fit_without_odd(measurements, start, odd)
-        groups = find_groups(*model.score_likelihoods(information), max_groups)
+        model, information, groups = add_groups(
+            measurements[fitted], model, information, max_groups
+        )
         return cls(measurements, fitted, odd, model, groups, Deviations.of(model, information))
 
     def prior(self, site: int | None) -> Mixture:
@@ -98,7 +101,7 @@ class Population:
     @property
     def variation(self) -> Array:
         """(d,) each coefficient's standard deviation across the sites."""
-        return np.sqrt(self.hierarchy.variances.values + (self.hierarchy.effects[1:] ** 2).sum(0))
+        return np.sqrt(self.hierarchy.total_variances)
 
     @property
     def shared_errors(self) -> Array:
