@@ -106,6 +106,14 @@ def test_prediction_intervals_cover_new_rows(cli, tmp_path):
     )
 
 
+def test_a_level_that_only_the_test_rows_have_is_scored_as_average(cli, tmp_path):
+    test = tmp_path / "test.csv"
+    test.write_text("site,age,dose,ward,y\neast,50,2,unheard of,1\n")
+    _, out = simulated(cli, tmp_path, "--test", test)
+    (scored,) = column((out / "held_out_scores.csv").read_text(), "fedmtl")
+    assert scored == pytest.approx((column(cli("predict", out, test).out)[0] - 1) ** 2)
+
+
 def test_two_classes_give_a_probability_and_a_label(cli, tmp_path):
     table, out = simulated(cli, tmp_path, binary=True)
     rows = list(csv.DictReader(io.StringIO(cli("predict", out, table, "--intervals").out)))

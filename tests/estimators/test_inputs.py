@@ -159,7 +159,6 @@ def test_sites_keep_the_callers_labels(labels, frame):
         ({"sites": [1, np.nan] * 200}, "names no site"),
         ({"y": [1.0, np.nan] * 200}, "y contains NaN"),
         ({"sample_weight": [1, -1] * 200}, "below zero"),
-        ({"X": pl.DataFrame({"stay": np.arange(400).astype("m8[ms]")})}, "durations in stay"),
         ({"X": np.full((400, 1), np.inf)}, "'x0'.*inf"),
         ({"X": pd.DataFrame(np.ones((400, 2)), columns=["a", "A"])}, "cannot be told apart"),
     ],
@@ -168,6 +167,15 @@ def test_bad_input_is_refused_with_its_cause(change, words):
     sample = numeric()
     with pytest.raises(ValueError, match=words):
         FusionRegressor().fit(**{"X": sample.X, "y": sample.y, "sites": sample.sites, **change})
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_duration_is_a_number_of_days(frame):
+    sample, hours = numeric(), np.arange(400) % 97
+    by_days = FusionRegressor().fit(hours[:, None] / 24, sample.y, sites=sample.sites)
+    stays = frame({"stay": hours.astype("m8[h]").astype("m8[ms]")})
+    by_duration = FusionRegressor().fit(stays, sample.y, sites=sample.sites)
+    np.testing.assert_allclose(by_duration.coef_, by_days.coef_)
 
 
 @pytest.mark.parametrize("dtype", ["boolean", "Int64", "string", "category"])

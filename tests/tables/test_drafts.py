@@ -65,9 +65,10 @@ def test_no_rare_value_is_copied_and_the_sample_still_fits():
     assert "astronaut" in features(local)["job"].levels
 
 
-def test_small_whole_numbers_are_codes_only_in_a_private_draft():
-    table = BASE | {"cp": cycle(1, 2, 3.0, 4), "children": cycle(0, 1, 2)}
+def test_small_whole_numbers_are_codes_unless_they_look_like_a_count():
+    table = BASE | {"cp": cycle(1, 2, 3.0, 4), "children": cycle(1, 2, 3), "cars": cycle(0, 1, 2)}
     draft = draft_study([table], "y")
+    assert features(draft)["cars"].type == "number"
     assert features(draft)["cp"].levels == ("1", "2", "3", "4")
     assert features(draft)["children"].type == "number"
     assert all(flag in " ".join(draft.notes) for flag in ("--number cp", "--category children"))

@@ -3,6 +3,7 @@
 import logging
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 from fedmtl.cli.drafting import complete, draft_from_samples
 from fedmtl.cli.site import aliases_of, policy_of
@@ -29,16 +30,15 @@ def run(arguments: Namespace) -> None:
         raise FedmtlError(f"{out} holds a real study's work; choose another --out folder")
     study = _study(arguments, policy, aliases)
 
-    def read(path: Path) -> dict[str, Rows]:
-        sites = read_sites(
-            path, study, arguments.site_column, aliases=aliases, person=policy.person
-        )
+    def read(path: Path, study: Study, **how: Any) -> dict[str, Rows]:
+        sites = read_sites(path, study, arguments.site_column, aliases=aliases, **how)
         for note in sites.notes:
             log.warning("%s", note)
         return sites.rows
 
-    train = read(arguments.data)
-    test = read(arguments.test) if arguments.test else None
+    train = read(arguments.data, study, person=policy.person)
+    unweighted = study.model_copy(update={"weight": None})
+    test = read(arguments.test, unweighted, training=False) if arguments.test else None
     log.info("Running %s on %s.", study.method.name, count(len(train), "site"))
     finished = run_study(study, train, policy, study_graph(study, arguments.study or Path(), train))
     model = finished.model(arguments.site_column, aliases)

@@ -10,7 +10,6 @@ from fedmtl_client.tables.guesses import guess_feature
 from fedmtl_client.tables.profile import Profile, profile_samples
 from fedmtl_common.columns import MAX_LEVELS, match_key
 from fedmtl_common.errors import FedmtlError
-from fedmtl_common.wording import listing
 
 log = logging.getLogger("fedmtl")
 
@@ -20,10 +19,6 @@ def draft_features(
 ) -> list[dict[str, Any]]:
     """The study's features, in the order of `names`."""
     unsure = [name for name in names if name in categories or not columns.is_number(name)]
-    if durations := [name for name in unsure if columns.is_duration(name)]:
-        raise FedmtlError(
-            f"X holds durations in {listing(durations)}; turn them into numbers, of days say"
-        )
     profiles = {}
     if unsure:
         profiles = profile_samples([columns.table(unsure)], unsure, (), NO_ALIASES)

@@ -64,9 +64,6 @@ class Columns:
     def is_category(self, name: str) -> bool:
         return str(self.by_name[name].dtype).lower().startswith(("categor", "enum", "dictionary"))
 
-    def is_duration(self, name: str) -> bool:
-        return str(self.by_name[name].dtype).lower().startswith(("timedelta", "duration"))
-
     def spare_name(self, wish: object, default: str) -> str:
         """A name for a further column, which a study cannot confuse with any of these."""
         stem = wish.strip() or default if isinstance(wish, str) else default

@@ -49,6 +49,8 @@ def as_cell(value: Any) -> Cell:
         return as_cell(float(str(value)))
     if isinstance(value, bytes):
         return value.decode(errors="replace")
+    if isinstance(value, datetime.timedelta):
+        return value / datetime.timedelta(days=1)
     if isinstance(value, datetime.datetime):
         return value.isoformat().removesuffix("T00:00:00")
     return "" if value is None else str(value)

@@ -44,7 +44,8 @@ class Context:
         marks = set()
         for decoder, cells in columns:
             if isinstance(decoder, NumberDecoder):
-                decoder.learn_mark(cells.take(first))
+                sample = cells.take(first)
+                decoder.learn_mark(sample.take(np.flatnonzero(np.isnan(sample.numbers(None)))))
                 marks |= {decoder.mark} - {None}
         if marks:
             self.mark, self.mark_shown = marks.pop() if len(marks) == 1 else None, True

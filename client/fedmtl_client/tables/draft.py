@@ -44,8 +44,8 @@ def draft_study(
 ) -> Draft:
     """A study that fits the samples. `method` is a name, or the whole of the study's `method`.
 
-    A `private` draft is for others to read: it holds no rare value, and takes a few small whole
-    numbers as codes. `numbers` and `categories` name columns whose type is not to be guessed.
+    A `private` draft is for others to read: it holds no rare value. `numbers` and `categories`
+    name columns whose type is not to be guessed.
     """
     codes = aliases.missing | {name: tuple(each) for name, each in missing.items()}
     aliases = aliases.model_copy(update={"missing": codes})

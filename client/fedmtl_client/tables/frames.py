@@ -58,4 +58,6 @@ def _blocks(arrays: list[NDArray[Any]]) -> Iterator[Block]:
 
 
 def _cells(array: NDArray[Any]) -> Cells:
-    return ArrayCells(array) if array.dtype.kind in "biufMm" else ObjectCells(array.tolist())
+    if array.dtype.kind == "m":
+        array = array / np.timedelta64(1, "D")
+    return ArrayCells(array) if array.dtype.kind in "biufM" else ObjectCells(array.tolist())

@@ -85,7 +85,7 @@ def guess_feature(profile: Profile, told: str | None, *, private: bool, from_fil
     if number := as_number(profile):
         if from_file and _numbers_identify(profile):
             return _left_out(profile, "it looks like an identifier", "--number")
-        return _codes_or_number(profile, number) if private else number
+        return _codes_or_number(profile, number) if private or from_file else number
     if _holds_dates(profile):
         return Guess({"type": "date"})
     return _from_text(profile, private=private)
@@ -176,7 +176,8 @@ def _codes_or_number(profile: Profile, number: Guess) -> Guess:
     name = profile.name
     repeated = min(codes.values()) >= FEWEST_TO_COPY and not profile.texts
     small = len(codes) <= _MOST_CODES and min(codes) >= 0 and max(codes) < 10
-    if repeated and small and not _COUNT.search(match_key(name)):
+    counts = sorted(codes) == list(range(len(codes))) or _COUNT.search(match_key(name))
+    if repeated and small and not counts:
         note = (
             f"{name!r} holds only {len(codes)} whole numbers, so they are taken as the codes of "
             f"a category. If it is a quantity, use {option('--number', name)}."

@@ -42,7 +42,7 @@ def read_rows(
     source: Source, study: Study, *, aliases: Aliases = NO_ALIASES, person: str | None = None
 ) -> Table:
     """One site's rows that have a target. Every value has been checked when this returns."""
-    load = _read(source, study, aliases, person, None)
+    load = _read(source, study, aliases, person, None, training=True)
     return Table(load.store, ((0, load.store.count),), tuple(load.notes()))
 
 
@@ -53,14 +53,24 @@ def read_sites(
     *,
     aliases: Aliases = NO_ALIASES,
     person: str | None = None,
+    training: bool = True,
 ) -> Sites:
-    """As `read_rows`, for each of the sites that one table holds."""
-    load = _read(source, study, aliases, person, site_column)
+    """As `read_rows`, for each of the sites that one table holds.
+
+    Rows that are only to be scored (not `training`) may hold unlisted levels, as in prediction.
+    """
+    load = _read(source, study, aliases, person, site_column, training=training)
     return Sites(load.by_site(), tuple(load.notes()))
 
 
 def _read(
-    source: Source, study: Study, aliases: Aliases, person: str | None, site_column: str | None
+    source: Source,
+    study: Study,
+    aliases: Aliases,
+    person: str | None,
+    site_column: str | None,
+    *,
+    training: bool,
 ) -> "_Load":
     features = [feature.name for feature in study.encoding.features]
     names = [*features, study.target.name, *filter(None, (study.weight, person, site_column))]
@@ -75,7 +85,7 @@ def _read(
         )
     wanted = Wanted(names, aliases)
     with open_sheet(source, wanted.score, aliases) as sheet:
-        load = _Load(sheet, study, aliases, person, site_column)
+        load = _Load(sheet, study, aliases, person, site_column, training=training)
         load.run(wanted, features)
     return load
 
@@ -84,7 +94,14 @@ class _Load:
     """One pass over a sheet, into a store."""
 
     def __init__(
-        self, sheet: Sheet, study: Study, aliases: Aliases, person: str | None, site: str | None
+        self,
+        sheet: Sheet,
+        study: Study,
+        aliases: Aliases,
+        person: str | None,
+        site: str | None,
+        *,
+        training: bool,
     ) -> None:
         features, terms = study.encoding.features, len(study.encoding.terms)
         self.store = Store(len(features), terms, weighted=bool(study.weight), people=bool(person))
@@ -92,7 +109,7 @@ class _Load:
         self._context = context = Context(aliases, Faults(sheet.name), sheet.mark)
         self._columns: list[Feature | Target] = [*features, study.target]
         self._decoders: list[Decoder] = [
-            *(decoder_for(column, context, training=True) for column in self._columns),
+            *(decoder_for(column, context, training=training) for column in self._columns),
             *([WeightDecoder(study.weight, context)] if study.weight else []),
             *([PersonDecoder(person, context)] if person else []),
         ]
