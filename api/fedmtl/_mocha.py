@@ -116,8 +116,8 @@ def mocha(
         seed: For the order of the rows and for the stragglers.
         callback: Called after each round with its record and the best (sites, d) model so far.
     """
-    if lam is None:
-        raise FedmtlError("give lam; MochaRegressor and MochaClassifier can choose it for you")
+    if lam is None or loss is None:
+        raise FedmtlError("give loss and lam; MochaRegressor and MochaClassifier can choose them")
     settings = {
         "loss": loss,
         "lam": lam,
@@ -164,8 +164,8 @@ def _drive(
         updates = {site: workers[site].answer(task) for site, task in state.tasks.items()}
         state = state.advance(updates, frozenset())
         certificate, seconds = state.certificate, time.process_time() - began
-        bounds = {"primal": certificate.primal, "dual": certificate.dual, "seconds": seconds}
-        history.append(MochaRound(**vars(state.history[-1]) | bounds))
+        record, primal, dual = vars(state.history[-1]), certificate.primal, certificate.dual
+        history.append(MochaRound(**record, primal=primal, dual=dual, seconds=seconds))
         if callback is not None:
             callback(history[-1], certificate.best.copy())
     if not state.converged:
@@ -186,6 +186,8 @@ def _drive(
 
 
 def _problems(Xs: Sequence[ArrayLike], ys: Sequence[ArrayLike], loss: LossName) -> list[Problem]:
+    if not (np.iterable(Xs) and np.iterable(ys)):
+        raise FedmtlError("Xs and ys must be lists, with one array a site")
     designs = [_numbers(f"Xs[{site}]", X) for site, X in enumerate(Xs)]
     targets = [_numbers(f"ys[{site}]", y) for site, y in enumerate(ys)]
     if len(designs) != len(targets) or len(designs) < 2:

@@ -1,6 +1,7 @@
 """Dual coordinate ascent on the local problem, plain or accelerated, for any loss."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from fedmtl_common.arrays import Array
 _STIFFNESS = 5.0
 # Checking the gap costs about a pass, so checks grow further apart by this factor.
 _PATIENCE = 1.5
+
+Visit = Callable[[Array, float, int], None]
 
 
 class CoordinateSolver:
@@ -25,39 +28,66 @@ class CoordinateSolver:
         self._inner = _STIFFNESS / max(float(norms.mean()), 1e-100)
         self._duals = np.zeros(len(design))
         self._vector: Array = np.zeros(design.shape[1])
+        self._conjugate = 0.0
         self.model: Array = np.zeros(design.shape[1])
         """The primal point of the last pass."""
+        # Accelerated passes keep their own, since a long step magnifies v's error in c + τv.
+        self._anchor: Array | None = None
 
     def mean_loss(self, model: Array) -> float:
         return self._problem.mean_loss(model)
 
     def solve(self, centre: Array, step: float, passes: float, accuracy: float) -> Solution:
-        problem, count = self._problem, len(self._duals)
-        budget, done, stride = math.ceil(passes * count), 0, 2.0 if accuracy else passes
-        while True:
-            visits = min(math.ceil(stride) * count, budget - done)
-            self._advance(centre, step, visits)
-            done, stride = done + visits, stride * _PATIENCE
-            # Summed afresh, so that rounding in the passes cannot build up in the certificate.
-            self._vector = vector = (problem.shares * self._duals) @ problem.design
-            conjugate = problem.mean_conjugate(self._duals)
-            if done == budget:
-                break
-            offset = self.model - centre
-            primal = problem.mean_loss(self.model) + offset @ offset / (2 * step)
-            dual = -conjugate - vector @ (centre + step / 2 * vector)
-            if primal - dual <= accuracy * primal:
-                break
-        return Solution(vector, conjugate, done / count)
+        count = len(self._duals)
+        budget = math.ceil(passes * count)
+        # Accelerated passes can lower the dual. So if they run out short of the accuracy, the
+        # better of their start and their end is kept, and the last pass is a plain one.
+        hasty = int(passes) - 1 if self._accelerated and passes >= 3 else 0
+        done = 0
+        if hasty:
+            start, before = self._duals.copy(), self._dual(centre, step)
+            done, solved = self._iterate(self._accelerate, centre, step, hasty * count, accuracy)
+            if solved:
+                return Solution(self._vector, self._conjugate, done / count)
+            if self._dual(centre, step) < before:
+                self._duals[:] = start
+                self._total()
+        done += self._iterate(self._sweep, centre, step, budget - done, accuracy)[0]
+        return Solution(self._vector, self._conjugate, done / count)
 
-    def _advance(self, centre: Array, step: float, visits: int) -> None:
-        state = (self._ascend, self._rows, self._draws, self._duals)
-        passes = visits // len(self._duals)
-        plain = not self._accelerated or passes < 2
-        if plain or not self._duals.any():
-            self.model = centre + step * self._vector
-        if plain:
-            sweep(*state, self.model, step, visits)
-        else:
-            inner = min(step, self._inner)
-            accelerated_sweeps(*state, self._vector.copy(), self.model, centre, step, inner, passes)
+    def _iterate(
+        self, visit: Visit, centre: Array, step: float, budget: int, accuracy: float
+    ) -> tuple[int, bool]:
+        """Visit up to `budget` rows. Says how many, and whether they reached the accuracy."""
+        done, stride = 0, 2.0
+        while True:
+            visits = min(math.ceil(stride) * len(self._duals), budget - done)
+            visit(centre, step, visits)
+            self._total()
+            done, stride = done + visits, stride * _PATIENCE
+            if done == budget:
+                return done, False
+            offset = self.model - centre
+            primal = self.mean_loss(self.model) + offset @ offset / (2 * step)
+            if primal - self._dual(centre, step) <= accuracy * primal:
+                return done, True
+
+    def _sweep(self, centre: Array, step: float, visits: int) -> None:
+        self.model = centre + step * self._vector
+        sweep(self._ascend, self._rows, self._draws, self._duals, self.model, step, visits)
+
+    def _accelerate(self, centre: Array, step: float, visits: int) -> None:
+        if self._anchor is None:
+            self._anchor = centre.copy()
+        self.model = self._anchor
+        state = (self._rows, self._draws, self._duals, self._vector.copy(), self.model)
+        inner, passes = min(step, self._inner), visits // len(self._duals)
+        accelerated_sweeps(self._ascend, *state, centre, step, inner, passes)
+
+    def _total(self) -> None:
+        """Sum α afresh, so that rounding in the passes cannot build up in the certificate."""
+        self._vector = (self._problem.shares * self._duals) @ self._problem.design
+        self._conjugate = self._problem.mean_conjugate(self._duals)
+
+    def _dual(self, centre: Array, step: float) -> float:
+        return -self._conjugate - float(self._vector @ (centre + step / 2 * self._vector))

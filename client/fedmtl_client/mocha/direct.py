@@ -25,7 +25,7 @@ class LeastSquaresSolver:
             rows = slice(first, first + _BLOCK_ROWS)
             block = np.column_stack([problem.design[rows], problem.target[rows]])
             block *= np.sqrt(problem.shares[rows, None])
-            triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
         left, singular, basis = np.linalg.svd(triangle[:, :-1], full_matrices=False)
         self._factor = singular[:, None] * basis
         self._curvature = singular**2
@@ -57,12 +57,12 @@ class NewtonSolver:
         return self._problem.mean_loss(model)
 
     def solve(self, centre: Array, step: float, passes: float, accuracy: float) -> Solution:
-        done, last_gap, budget = 0, np.inf, min(passes, _MOST_STEPS)
+        done, last_gap, budget = 0.0, np.inf, min(passes, _MOST_STEPS)
         while done < budget:
             offset = self.model - centre
             gradient = offset / step - self._vector
-            primal = self._value + offset @ offset / (2 * step)
-            gap = step * (gradient @ gradient) / 2
+            primal = self._value + float(offset @ offset) / (2 * step)
+            gap = step * float(gradient @ gradient) / 2
             if done and gap <= max(accuracy, 1e-20) * primal:
                 break
             hessian = self._hessian
@@ -71,7 +71,8 @@ class NewtonSolver:
             system = hessian.copy()
             # The second part keeps collinear columns solvable at an enormous step.
             system.flat[:: len(system) + 1] += 1 / step + 1e-13 * hessian.diagonal()
-            done += self._descend(-np.linalg.solve(system, gradient), centre, step, primal)
+            direction = np.asarray(np.linalg.solve(system, -gradient), dtype=np.float64)
+            done += self._descend(direction, centre, step, primal)
             last_gap = gap
         # Fenchel's inequality is an equality at α = −ℓ′(Xw).
         return Solution(self._vector, -self._value - float(self.model @ self._vector), done)

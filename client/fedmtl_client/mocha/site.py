@@ -149,6 +149,7 @@ class MochaSite:
             raise ProtocolError("the outcome is not that of the method mocha")
         own = self._likelihood
         outcome.scale.check(len(own.encoding.terms))
+        require_numbers("λ and the gap", np.array([outcome.lam, outcome.gap or 0]), 2, least=0)
         prior = _gaussian(outcome.shrinkage, len(outcome.scale.used))
         prior = replace(prior, root=prior.root * np.sqrt(self._noise))
         scale, prior = extend(own.encoding, own.moments, outcome.scale, prior)

@@ -95,7 +95,7 @@ class MochaOptions(MethodOptions):
         default=1,
         ge=1,
         le=1_000,
-        description="For experiments: the fastest site affords this many times the slowest's passes.",
+        description="For experiments: the fastest site's passes over the slowest's.",
     )
     seed: int = Field(default=0, ge=0, lt=2**32, description="For all that is drawn at random.")
 

@@ -33,7 +33,7 @@ class Certificate:
     dual: float = 0.0
     """α = 0 gives 0 to begin with."""
     balance: float | None = None
-    """If the candidate is fully scored, the coordinator's term of its gap over the sites' terms."""
+    """If the candidate is fully scored, the share of its gap that is the coordinator's term."""
 
     @classmethod
     def open(cls, candidate: Array) -> Self:
@@ -65,8 +65,8 @@ class Certificate:
         if not unscored.any():
             penalty = regulariser.value(self.candidate)
             offers.append((self.candidate, float(weights @ losses) + penalty))
-            own = penalty + conjugate - float(weights @ products)
-            balance = max(own, 1e-100) / max(float(terms.sum()), 1e-100)
+            own = max(penalty + conjugate - float(weights @ products), 1e-100)
+            balance = own / (own + max(float(terms.sum()), 1e-100))
         for models, value in offers:
             if value < (np.inf if primal is None else primal):
                 best, primal = models, value

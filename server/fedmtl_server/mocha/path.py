@@ -1,4 +1,4 @@
-"""The choice of λ: a falling path, scored by the sites' cross-validation."""
+"""The choice of λ: a walk along a ladder of values, scored by the sites' cross-validation."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,50 +8,57 @@ import numpy as np
 
 from fedmtl_common.arrays import Array, Mask
 
-_RATIO = 10**-0.5
-_SHORTEST, _LONGEST = 5, 15
-# The path ends once this many steps have not cut the validation loss by this share.
-_PATIENCE = 2
-_GAIN = 1e-3
+# Rung j is λ = top / 10^(j/2). The walk starts part of the way down, since the rungs at which
+# the sites are nearly pooled take the most rounds, and are often not needed.
+_FIRST_RUNG, _LAST_RUNG = 3, 16
+# A rung must cut the validation loss by this share for the walk to go on past it.
+_GAIN = 5e-4
 
 
 @dataclass(frozen=True)
 class Path:
-    first: float
+    top: float
+    rungs: tuple[int, ...]
+    """Those visited, in order; the last is the present one."""
     losses: Array
-    """(steps, K) each site's validation loss at each λ so far."""
+    """Each site's validation loss (rungs scored, K)."""
     awaited: Mask | None = None
-    """While the last row is being filled in, the sites that have yet to answer."""
+    """While the present rung is being scored, the sites that have yet to answer."""
+
+    @classmethod
+    def start(cls, top: float, sites: int) -> Self:
+        return cls(top, (_FIRST_RUNG,), np.empty((0, sites)))
+
+    @property
+    def lam(self) -> float:
+        return self._lam(self.rungs[-1])
 
     def ask(self) -> Self:
         sites = self.losses.shape[1]
-        return type(self)(
-            self.first, np.vstack([self.losses, np.zeros(sites)]), np.full(sites, True)
-        )
+        losses = np.vstack([self.losses, np.zeros(sites)])
+        return replace(self, losses=losses, awaited=np.full(sites, True))
 
     def record(self, scores: Mapping[int, float]) -> Self:
         losses = self.losses.copy()
         losses[-1, list(scores)] = list(scores.values())
         answered = np.isin(np.arange(losses.shape[1]), list(scores))
-        return type(self)(self.first, losses, np.where(answered, False, self.awaited))
-
-    def close(self) -> Self:
-        return replace(self, awaited=None)
+        return replace(self, losses=losses, awaited=np.asarray(self.awaited) & ~answered)
 
     def among(self, kept: Mask) -> Self:
         """A validation under way is dropped, since the solution that it scores is now stale."""
         finished = self.losses if self.awaited is None else self.losses[:-1]
-        return type(self)(self.first, finished[:, kept])
+        return replace(self, losses=finished[:, kept], awaited=None)
 
-    def next_lam(self, weights: Array) -> tuple[float, bool]:
-        """The λ to solve next, and whether it is the final choice."""
-        totals = self.losses @ weights
-        steps = len(totals)
-        stalled = steps >= _SHORTEST and (
-            totals[-_PATIENCE:].min() >= (1 - _GAIN) * totals[:-_PATIENCE].min()
-        )
-        if not stalled and steps < _LONGEST:
-            return self.first * _RATIO**steps, False
-        # Of losses that differ only by the solver's tolerance, the strongest penalty's wins.
-        best = int(np.argmax(totals <= (1 + _GAIN / 10) * totals.min()))
-        return self.first * _RATIO**best, True
+    def step(self, weights: Array) -> Self | float:
+        """The next rung, or the chosen λ once both ends of the walk have stopped gaining."""
+        order = np.argsort(self.rungs)
+        rungs, totals = np.array(self.rungs)[order].tolist(), (self.losses @ weights)[order]
+        for rung, inward in (rungs[-1] + 1, totals[::-1]), (rungs[0] - 1, totals):
+            gaining = inward[0] < (1 - _GAIN) * inward[1:].min(initial=np.inf)
+            if gaining and 0 <= rung <= _LAST_RUNG:
+                return replace(self, rungs=(*self.rungs, rung), awaited=None)
+        # Of losses that differ by little more than the solver's tolerance, the largest λ's wins.
+        return self._lam(rungs[np.argmax(totals <= (1 + _GAIN / 2) * totals.min())])
+
+    def _lam(self, rung: int) -> float:
+        return float(self.top / 10 ** (rung / 2))

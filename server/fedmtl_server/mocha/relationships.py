@@ -47,7 +47,7 @@ class Learned:
     def prox(self, point: Array, step: float) -> Array:
         """argmin_W step·r(W) + ‖W − point‖²/2.
 
-        Each singular value falls by step·‖W‖_*, which is the largest of step·Σ_{i≤j} s_i/(1 + j·step).
+        Each singular value falls by step·‖W‖_* = step·max_j Σ_{i≤j} s_i/(1 + j·step).
         """
         left, singular, right = np.linalg.svd(point, full_matrices=False)
         fall = step * (singular.cumsum() / (1 + step * np.arange(1, len(singular) + 1))).max()
@@ -116,6 +116,8 @@ class Fixed:
     """A given Ω, symmetric and positive definite."""
 
     omega: Array
+    of_graph: bool = False
+    """Ω is a Laplacian plus a multiple of I, so it keeps the mean model apart from the rest."""
     kind: Literal["fixed"] = "fixed"
 
     @cached_property
@@ -153,8 +155,12 @@ class Fixed:
         return _even(models.mean(axis=0), float(spread))
 
     def among(self, kept: Mask) -> Self:
-        """Minimising r over the lost sites' models leaves the same Σ among the others."""
-        return replace(self, omega=np.asarray(np.linalg.inv(self._inverse[np.ix_(kept, kept)])))
+        """A graph loses the lost sites' edges. Otherwise Σ stays as it is among the others."""
+        block = np.ix_(kept, kept)
+        if not self.of_graph:
+            return replace(self, omega=np.asarray(np.linalg.inv(self._inverse[block])))
+        cut = self.omega[np.ix_(kept, ~kept)].sum(axis=1)
+        return replace(self, omega=self.omega[block] + np.diag(cut))
 
 
 Relationship = Learned | Alike | Fixed
@@ -179,7 +185,7 @@ def choose_relationship(
         case "graph":
             omega = laplacian(adjacency(graph or {}, sites))
             tie = _LOOSE_TIE * omega.diagonal().mean() or 1
-            return Fixed(omega + tie * np.eye(len(sites))), True
+            return Fixed(omega + tie * np.eye(len(sites)), of_graph=True), True
 
 
 def _conditionals(

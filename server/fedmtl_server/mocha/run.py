@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from fedmtl_common.arrays import Array, Mask
+from fedmtl_common.arrays import Mask
 from fedmtl_common.findings import Round
 from fedmtl_common.methods.mocha import Task, Update
 from fedmtl_server.graph import Graph
@@ -19,11 +19,11 @@ from fedmtl_server.mocha.path import Path
 from fedmtl_server.mocha.regulariser import Regulariser
 from fedmtl_server.mocha.relationships import choose_relationship
 from fedmtl_server.mocha.result import Result
-from fedmtl_server.mocha.schemes import SCHEMES, Scheme
+from fedmtl_server.mocha.schemes import SCHEMES, News, Position, Scheme
 from fedmtl_server.mocha.selection import budgets, present, select
 
-# A local solve may stop at this share of the run's own relative gap.
-_LOCAL_ACCURACY = 0.05
+# A local solve may stop at this share of the run's own relative gap, or of a loose one.
+_LOCAL_ACCURACY, _LOOSEST = 0.05, 0.01
 # Validation cannot tell apart solutions that are closer than this.
 _PATH_TOLERANCE = 1e-3
 # Only an unsafe σ′ sends a model this far; a little further, and the sites would refuse it.
@@ -46,12 +46,14 @@ class Run:
     def start(cls, federation: Federation, graph: Graph | None, mean_ridge: float) -> Self:
         options, sites = federation.options, len(federation.sites)
         relationship, centred = choose_relationship(options, federation.sites, graph)
-        lam = options.lam or relationship.pooling_lam
+        path = Path.start(relationship.pooling_lam, sites)
+        lam = options.lam or path.lam
         regulariser = Regulariser(relationship, lam, mean_ridge if centred else None)
         ledger = Ledger.empty(sites, len(federation.setup.scale.used))
-        scheme = SCHEMES[options.variant].start(regulariser, options, ledger.models)
-        path = None if options.lam else Path(lam, np.empty((0, sites)))
-        return cls(federation, regulariser, scheme, ledger, Certificate.open(scheme.models), path)
+        scheme = SCHEMES[options.variant].start(_position(federation, regulariser, ledger))
+        certificate = Certificate.open(scheme.models)
+        choosing = None if options.lam else path
+        return cls(federation, regulariser, scheme, ledger, certificate, choosing)
 
     @cached_property
     def tasks(self) -> Mapping[str, Task]:
@@ -92,20 +94,20 @@ class Run:
     def _solves(self) -> dict[str, Task]:
         federation, ledger, certificate = self.federation, self.ledger, self.certificate
         options = federation.options
-        selected = select(certificate.site_gaps, self._number - ledger.solved, options.share)
+        position = _position(federation, self.regulariser, ledger)
+        urgency = self.scheme.urgency(position, certificate.site_gaps)
+        urgency = np.where(ledger.solved > 0, urgency, np.inf)
+        selected = select(urgency, self._number - ledger.solved, options.share)
         unscored = np.isnan(certificate.losses)
         reached = present(options, selected | unscored, self._number)
         asked = np.flatnonzero(selected)
         centres, steps = np.zeros_like(ledger.models), np.zeros(len(selected))
-        centres[asked], steps[asked] = self.scheme.problems(
-            asked, ledger.models, _pull(federation, ledger), self.regulariser, options.sigma
-        )
+        centres[asked], steps[asked] = self.scheme.problems(position, asked)
         # A site's weight in the objective is, to its mean loss, a longer step.
         site_steps = (steps * federation.weights).tolist()
         passes, stamps = budgets(options, len(selected)).tolist(), ledger.stamps.tolist()
-        gap = 1 if certificate.gap is None else certificate.gap
-        exhaustive = options.variant == "plain" and options.passes is None
-        accuracy = 0.0 if exhaustive else _LOCAL_ACCURACY * gap
+        gap = _LOOSEST if certificate.gap is None else min(certificate.gap, _LOOSEST)
+        accuracy = _LOCAL_ACCURACY * gap
         number = zlib.crc32(centres.tobytes(), zlib.crc32(certificate.candidate.tobytes()))
         return {
             federation.sites[site]: Task(
@@ -136,7 +138,8 @@ class Run:
         if self.path is not None and self.path.awaited is not None:
             run = replace(self, ledger=ledger, path=self.path.record(scores))
         else:
-            run = self._learn(ledger, scores)
+            hurried = [u.passes >= t.passes for t, u in replies.values() if u.change is not None]
+            run = self._learn(ledger, scores, hurried)
         uploads = sum(update.change is not None for update in updates.values())
         asked = [positions[site] for site, task in tasks.items() if task.centre is not None]
         entry = Round(
@@ -151,13 +154,12 @@ class Run:
         )
         return replace(run, history=(*self.history, entry))
 
-    def _learn(self, ledger: Ledger, scores: Mapping[int, float]) -> Self:
+    def _learn(self, ledger: Ledger, scores: Mapping[int, float], hurried: list[bool]) -> Self:
         federation, regulariser = self.federation, self.regulariser
         certificate = self.certificate.record(scores, ledger, federation.weights, regulariser)
-        vectors, options = _pull(federation, ledger), federation.options
-        scheme = self.scheme.advance(
-            ledger.models, vectors, regulariser, options, certificate.balance
-        )
+        everyone = len(hurried) == len(federation.sites)
+        news = News(certificate.balance, everyone, sum(hurried) / max(len(hurried), 1))
+        scheme = self.scheme.advance(_position(federation, regulariser, ledger), news)
         return replace(
             self,
             scheme=scheme,
@@ -174,16 +176,20 @@ class Run:
         if path is not None and path.awaited is not None:
             if path.awaited.any():
                 return self
-            lam, final = path.next_lam(self.federation.weights)
-            run = replace(self, path=None if final else path.close())
-            if lam == self.regulariser.lam:
-                return run._proceed()
-            everyone = np.ones(len(self.federation.sites), dtype=bool)
-            return run._resume(everyone, replace(self.regulariser, lam=lam))
+            return self._step(path.step(self.federation.weights))
         tolerance = options.tol if path is None else max(options.tol, _PATH_TOLERANCE)
         if (gap is None or gap > tolerance) and self.rounds_at_lam < options.max_rounds:
             return self
         return self._result() if path is None else replace(self, path=path.ask())
+
+    def _step(self, path: Path | float) -> Self | Result:
+        """Go to the path's next λ, or to the one that it chose."""
+        lam = path.lam if isinstance(path, Path) else path
+        run = replace(self, path=path if isinstance(path, Path) else None)
+        if lam == self.regulariser.lam:
+            return run._proceed()
+        everyone = np.full(len(self.federation.sites), True)
+        return run._resume(everyone, replace(self.regulariser, lam=lam))
 
     def _among(self, kept: Mask) -> Self:
         """The problem of the sites that remain, of which nothing is certified yet."""
@@ -201,8 +207,8 @@ class Run:
 
     def _resume(self, kept: Mask, regulariser: Regulariser) -> Self:
         """Start on a changed objective from the sites' present α."""
-        vectors = _pull(self.federation, self.ledger)
-        scheme = self.scheme.resume(kept, self.ledger.models, vectors, regulariser)
+        position = _position(self.federation, regulariser, self.ledger)
+        scheme = self.scheme.resume(position, kept, regulariser.lam / self.regulariser.lam)
         certificate = Certificate.open(scheme.models)
         return replace(
             self, regulariser=regulariser, scheme=scheme, certificate=certificate, rounds_at_lam=0
@@ -212,6 +218,6 @@ class Run:
         return Result(self.federation, self.regulariser, self.certificate, self.history)
 
 
-def _pull(federation: Federation, ledger: Ledger) -> Array:
-    """V, the sites' vectors times their weights."""
-    return federation.weights[:, None] * ledger.vectors
+def _position(federation: Federation, regulariser: Regulariser, ledger: Ledger) -> Position:
+    vectors = federation.weights[:, None] * ledger.vectors
+    return Position(federation.options, regulariser, ledger.models, vectors)

@@ -7,16 +7,16 @@ import numpy as np
 from fedmtl_common.arrays import Array, Indices, Mask
 from fedmtl_common.methods.mocha import MochaOptions
 
-# A site that has waited this many fair turns goes first, whatever its gap.
+# A site that has waited this many fair turns goes first, however little it is needed.
 _LONGEST_WAIT = 10
 _MOST_ACCELERATED_PASSES = 1_000
 
 
-def select(site_gaps: Array, waits: Indices, share: float) -> Mask:
-    """The share of sites with the largest terms of the gap, given the rounds each has waited."""
+def select(urgency: Array, waits: Indices, share: float) -> Mask:
+    """The most urgent share of the sites, given the rounds each has waited."""
     overdue = np.where(waits * share >= _LONGEST_WAIT, waits, 0)
     chosen = np.zeros(len(waits), dtype=bool)
-    chosen[np.lexsort((-waits, -site_gaps, -overdue))[: math.ceil(share * len(waits))]] = True
+    chosen[np.lexsort((-waits, -urgency, -overdue))[: math.ceil(share * len(waits))]] = True
     return chosen
 
 
@@ -34,4 +34,4 @@ def budgets(options: MochaOptions, sites: int) -> Array:
     if options.speed_spread == 1:
         return np.full(sites, float(passes))
     speeds = np.geomspace(1, 1 / options.speed_spread, sites)
-    return passes * np.random.default_rng(options.seed).permutation(speeds)
+    return np.asarray(passes * np.random.default_rng(options.seed).permutation(speeds))

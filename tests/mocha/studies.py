@@ -1,0 +1,39 @@
+"""Generated MOCHA studies, and their two halves joined by hand."""
+
+from dataclasses import replace
+
+from fedmtl_client.mocha import MochaSite
+from fedmtl_client.policy import UNGUARDED
+from fedmtl_server import mocha
+from tests.fusion.studies import World, numeric_study
+
+
+def draw(seed=0, *, binary=False, features=3, sites=5, rows=80, spread=0.3, **options):
+    world = World.draw(
+        seed, sites=sites, rows=rows, features=features, spread=spread, binary=binary
+    )
+    study = numeric_study(features, binary=binary, method={"name": "mocha", **options})
+    return replace(world, study=study)
+
+
+def fresh(world, site, policy=UNGUARDED):
+    return MochaSite(world.study, [world.tables[site]], policy)
+
+
+def begin(world, graph=None):
+    sites = {site: fresh(world, site) for site in world.tables}
+    uploads = {name: site.contribute() for name, site in sites.items()}
+    return sites, mocha.start(world.study, uploads, graph)
+
+
+def play_round(sites, run, absent=(), lost=()):
+    updates = {s: sites[s].answer(task) for s, task in run.tasks.items() if s not in absent}
+    for site, update in updates.items():
+        run.check(site, update)
+    return run.advance(updates, set(lost))
+
+
+def play_out(sites, run):
+    while isinstance(run, mocha.Run):
+        run = play_round(sites, run)
+    return run
