@@ -1,0 +1,42 @@
+# One site, on its own host. Copy this file to a folder of your own, beside a .env file that sets its
+# variables. docs/deploy.md has the steps.
+
+x-input: &input
+  type: bind
+  read_only: true
+
+services:
+  site:
+    image: ${FEDMTL_IMAGE:-fedmtl}
+    pull_policy: never
+    # An invite is readable by its owner alone, so the container runs as that owner.
+    user: ${FEDMTL_USER:?set it to your UID:GID}
+    command: >-
+      ${FEDMTL_COMMAND:-join --out out}
+      invite table --policy policy.toml --aliases aliases.toml
+    # A site only dials out, so it publishes no port.
+    network_mode: ${FEDMTL_NETWORK:-bridge}
+    environment: [https_proxy, no_proxy]
+    volumes:
+      - <<: *input
+        source: ${FEDMTL_INVITE:?set it to the path of your invite}
+        target: /data/invite
+      - <<: *input
+        source: ${FEDMTL_TABLE:?set it to the path of your table}
+        target: /data/table
+      # An empty file means the default policy, or no aliases.
+      - <<: *input
+        source: ${FEDMTL_POLICY:-/dev/null}
+        target: /data/policy.toml
+      - <<: *input
+        source: ${FEDMTL_ALIASES:-/dev/null}
+        target: /data/aliases.toml
+      - <<: *input
+        source: ${FEDMTL_OUT:-./out}
+        target: /data/out
+        read_only: false
+    init: true
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]

@@ -1,0 +1,92 @@
+"""`docker compose up` in a fresh clone, and the image that it runs."""
+
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from fedmtl.demo.clinics import CLINICS
+from fedmtl_client.model import load_model
+from tests.containers.projects import GID, UID, clone, ends
+from tests.processes import until
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
+
+METHODS = ("fusion", "mocha")
+
+
+def look(engine, image, script, **options):
+    command = ["-c", script]
+    options |= {"entrypoint": "sh", "network_mode": "none", "remove": True}
+    return engine.containers.run(image, command, **options).decode().split()
+
+
+def assert_reports(output, results):
+    scores = re.findall(r"all sites +[\d,]+ +([\d.]+) +([\d.]+) +([\d.]+)", output)
+    assert len(scores) == len(METHODS), output
+    for alone, one_model, fedmtl in scores:
+        assert float(fedmtl) < min(float(alone), float(one_model))
+    for method in METHODS:
+        summary = json.loads((results / method / "results.json").read_text())
+        assert summary["method"] == method
+        assert summary["tables"]["attendance"]["part"] == ["shared"] * len(CLINICS)
+        assert "<svg" in (results / method / "report.html").read_text()
+        for site in CLINICS:
+            assert load_model(results / method / "sites" / site).site == site
+            assert (results / method / "sites" / site / "report.html").is_file()
+    for path in [results, *results.rglob("*")]:
+        assert (path.stat().st_uid, path.stat().st_gid) == (UID, GID), path
+        assert path.is_dir() or b"PRIVATE KEY" not in path.read_bytes(), path
+
+
+def test_the_image_is_not_root_and_holds_no_secret(engine, image):
+    assert look(engine, image, "id -u") == ["10001"]
+    secrets = r"find / -xdev -name '*.invite' -o -name roster.json -o -path '/tmp/*'"
+    assert look(engine, image, secrets, user="root") == []
+
+
+def test_the_demo_runs_twice_and_keeps_the_sites_apart(engine, image, project, tmp_path):
+    demo, results = project(clone(tmp_path)), tmp_path / "results"
+    assert_reports(demo.run("up"), results)
+
+    containers = demo.containers
+    volumes = []
+    for name in ["coordinator", *CLINICS]:
+        ends(containers[name])
+        assert containers[name].attrs["Config"]["User"] == "10001:10001"
+        (mount,) = containers[name].attrs["Mounts"]
+        volumes.append(f"{mount['Name']}:/data/{name}:ro")
+    listing = "find . -name patients.csv -o -name later.csv -o -name '*.invite'"
+    own = ("patients.csv", "later.csv", "fusion.invite", "mocha.invite")
+    found = look(engine, image, listing, volumes=volumes)
+    assert set(found) == {f"./{site}/{file}" for site in CLINICS for file in own}
+    modes = "grep -rl 'PRIVATE KEY' . | xargs stat -c %a"
+    assert set(look(engine, image, modes, volumes=volumes)) == {"600"}
+
+    (results / "notes.txt").write_text("mine")
+    (results / "fusion/stale.csv").touch()
+    first = (results / "mocha/sites/ashford/sent.jsonl").read_text()
+    output = demo.run("up")
+    assert (results / "notes.txt").read_text() == "mine"
+    (results / "notes.txt").unlink()
+    assert_reports(output, results)
+    # Each process says hello with a random number, so an equal record would be a copy.
+    assert (results / "mocha/sites/ashford/sent.jsonl").read_text() != first
+
+
+def test_the_demo_fails_and_ends_when_its_coordinator_dies(project, tmp_path):
+    demo = project(clone(tmp_path), FEDMTL_DEMO_SECONDS="10")
+
+    def coordinator_runs():
+        coordinator = demo.containers.get("coordinator")
+        return coordinator and coordinator.status == "running"
+
+    with ThreadPoolExecutor(1) as thread:
+        up = thread.submit(demo.run, "up", succeeds=False)
+        until(coordinator_runs)
+        demo.containers["coordinator"].kill()
+        up.result()
+    for name in CLINICS:
+        assert "Error: gave up" in ends(demo.containers[name], code=1)
+    assert not (tmp_path / "results/fusion").exists()

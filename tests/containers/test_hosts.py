@@ -1,0 +1,82 @@
+"""The steps of docs/deploy.md: separate Compose projects that share an address and an invite."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from fedmtl.demo.run import free_port
+from fedmtl.local import run_study
+from fedmtl_client.model import load_model
+from fedmtl_server.folder import StudyFolder
+from tests.containers.base import ROOT
+from tests.containers.projects import GID, UID, ends, hand_over
+from tests.processes import column, until
+from tests.studies import SITES, small_rows, write_table
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
+
+
+@pytest.fixture
+def host(project, tmp_path):
+    def prepare(role, name, rows, **settings):
+        folder = tmp_path / name
+        (folder / {"coordinator": "study", "site": "out"}[role]).mkdir(parents=True)
+        shutil.copy(ROOT / "deploy" / role / "docker-compose.yml", folder)
+        write_table(folder / "rows.csv", rows)
+        settings["FEDMTL_USER"] = f"{UID}:{GID}"
+        (folder / ".env").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        hand_over(folder)
+        return project(folder)
+
+    return prepare
+
+
+def test_a_lead_and_three_sites_on_their_own_hosts(host):
+    rows, address = small_rows(binary=True, sites=SITES[:3]), f"127.0.0.1:{free_port()}"
+    lead = host("coordinator", "lead", rows, FEDMTL_PUBLISH=address)
+    folder = StudyFolder(lead.folder / "study")
+    # The hinge loss needs a site's own policy, and numba at work in a read-only container.
+    draft = "init sample --target y --ignore site --out study --method mocha --option loss=hinge"
+    sample = f"{lead.folder}/rows.csv:/data/sample:ro"
+    lead.run("run", "--rm", "-T", "--volume", sample, "coordinator", *draft.split())
+    lead.run("run", "--rm", "-T", "coordinator", "invite", "study", *rows, "--address", address)
+
+    sites = {}
+    for name in rows:
+        files = {"INVITE": "./my.invite", "TABLE": "./rows.csv", "POLICY": "./policy.toml"}
+        settings = {f"FEDMTL_{key}": value for key, value in files.items()}
+        # The host's loopback stands for the world between the hosts.
+        site = sites[name] = host(
+            "site", name, {name: rows[name]}, **settings, FEDMTL_NETWORK="host"
+        )
+        folder.invite(name).rename(site.folder / "my.invite")
+        (site.folder / "policy.toml").write_text("allow_hinge = true\n")
+    first, *others = sites.values()
+    assert "Nothing has been sent" in first.run("run", "--rm", "-T", "site", FEDMTL_COMMAND="check")
+
+    first.run("up", "--detach")
+    lead.run("up", "--detach")
+    until(lambda: lead.containers["coordinator"].health == "healthy")
+    coordinator = lead.containers["coordinator"]
+    assert coordinator.exec_run(["fedmtl-health", "7001"]).exit_code == 1
+    assert "Waiting up to" in lead.run("exec", "-T", "coordinator", "fedmtl", "status", "study")
+    for site in others:
+        site.run("up", "--detach")
+    ends(coordinator)
+
+    summary = json.loads((folder.results / "results.json").read_text())
+    assert summary["tables"]["attendance"]["part"] == ["shared"] * len(rows)
+    assert folder.roster.stat().st_mode & 0o777 == 0o600
+    assert [mount["Source"] for mount in coordinator.attrs["Mounts"]] == [str(folder.path)]
+    expected = run_study(folder.read_study(), rows).model("site")
+    for site in sites.values():
+        ends(site.containers["site"])
+        assert (site.folder / "out/model.json").stat().st_uid == UID
+        table = site.folder / "rows.csv"
+        predictions = load_model(site.folder / "out").predict(table)
+        np.testing.assert_allclose(predictions, expected.predict(table), atol=1e-6)
+
+    output = site.run("run", "--rm", "-T", "site", "predict", "out", "table")
+    np.testing.assert_allclose(column(output[output.index("prediction") :]), predictions, atol=1e-5)
