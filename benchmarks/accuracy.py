@@ -1,4 +1,4 @@
-"""The default fusion on ten real tables, beside their published marks: python -m benchmarks.accuracy
+"""The default fusion on ten real tables, beside other methods: python -m benchmarks.accuracy
 
 A score is the test rows' mean log loss, or their squared error over the target's variance.
 """

@@ -18,6 +18,7 @@ MOST_HELD_OUT = 20_000
 
 Folds = NDArray[np.int8]
 
+# A fixed draw, so that rows with the same target are ranked by no one column in particular.
 _BLEND = np.random.default_rng(0).uniform(1, 2, 1_009)
 
 
@@ -74,7 +75,8 @@ def deal_folds(likelihood: Likelihood) -> Folds | None:
     keys, done = np.empty(count), 0
     for block in likelihood.loss.blocks:
         key = (block.target - moments.target_mean) * emphasis + block.design @ blend
-        keys[done : done + len(key)] = block.weigh(np.ones(len(key))) / np.pi + key
+        # Rows that differ only in weight must not tie, or their order would decide between them.
+        keys[done : done + len(key)] = key + np.log(block.weigh(np.ones(len(key))))
         done += len(key)
     owners = None
     if next(iter(likelihood.rows)).person is not None:

@@ -153,7 +153,7 @@ class Loss:
         """The loss about the minimum of loss + penalty, by Newton's method with step halving."""
         here, position, value = start or self.latest, np.zeros(prior.root.shape[1]), np.inf
         for _ in range(_MOST_STEPS if self.binary else 0):
-            goal = np.linalg.solve(*_normal_equations(here, prior))
+            goal = np.asarray(np.linalg.solve(*_normal_equations(here, prior)), dtype=np.float64)
             step = prior.mean + prior.root @ goal - here.centre
             if step @ here.information @ step < settled * here.information[0, 0]:
                 break
@@ -182,7 +182,8 @@ class _LongLogistic(Loss):
 def _normal_equations(loss: Quadratic, prior: Gaussian, noise: float = 1) -> tuple[Array, Array]:
     """The precision of the prior's w given the rows, and that times its mean."""
     precision = prior.root.T @ loss.information @ prior.root / noise
-    precision.flat[:: len(precision) + 1] += 1
+    # The second part keeps it invertible where the rows' units dwarf the prior's 1.
+    precision += np.diag(1 + 1e-14 * len(precision) * precision.diagonal())
     score = loss.score - loss.information @ (prior.mean - loss.centre)
     return precision, score @ prior.root / noise
 

@@ -68,6 +68,7 @@ class Ladder:
             count = rows + belief.noise_dof + belief.dof
             self.noises = squares / count
             cost = count * (np.log(self.noises) + 1)
+        # −2 log of the evidence times the density of log s, up to a constant.
         cost += belief.dof * (_LOG_WIDTHS - np.log(belief.noise)) + np.log(growth).sum(axis=1)
         self.shares, total = _normalise(_LOG_CELLS - cost / 2)
         self.evidence = total + half * math.log(half) - math.lgamma(half)
@@ -156,7 +157,7 @@ class Posterior:
         return float(self._shares @ [ladder.shares @ ladder.noises for ladder in self._ladders])
 
     def borrowed_shares(self) -> Array:
-        """For each coefficient, the share of its prior variance that the rows leave, from 0 to 1."""
+        """For each coefficient, the share of its prior variance that the rows leave."""
         shares = [
             ladder.variances(group.root) / (group.root**2).sum(axis=1)
             for group, ladder in zip(self.belief.groups, self._ladders, strict=True)

@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from pydantic import TypeAdapter
+from scipy import stats
 
+from benchmarks.accuracy import MARKS, score
 from fedmtl_client.fusion import FusionSite
 from fedmtl_client.policy import Policy
 from fedmtl_common.errors import ProtocolError
@@ -57,6 +59,24 @@ def test_intervals_cover(binary):
         for rows, spread in [(30, 0.2), (30, 0.5), (300, 0.05)]
     ]
     assert 0.92 < np.mean(hits) < 0.98
+
+
+@pytest.mark.parametrize(("rows", "features"), [(15, 10), (100, 4)])
+def test_prediction_intervals_cover(rows, features):
+    world, hits = World.draw(1, sites=60, rows=rows, features=features, noise=2), []
+    random = np.random.default_rng(1)
+    for site, fit in world.run().fits.items():
+        new = draw_rows(random, world.truths[site], 200, noise=2)
+        design = world.study.encoding.design(new.values, fit.scale)
+        variances = (design @ fit.covariance * design).sum(axis=1) + fit.residual_variance
+        reach = stats.t.ppf(0.975, fit.residual_dof) * np.sqrt(variances)
+        hits.append(np.abs(design @ fit.coefficients - new.target) < reach)
+    assert 0.93 < np.mean(hits) < 0.97
+
+
+@pytest.mark.parametrize("name", MARKS)
+def test_real_tables_score_near_their_marks(datasets, name):
+    assert score(datasets / name) <= 1.015 * MARKS[name][-1]
 
 
 @both_outcomes

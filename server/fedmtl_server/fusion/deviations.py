@@ -17,6 +17,8 @@ from fedmtl_server.fusion.measurements import Information
 _GAINS = np.geomspace(0.02, 0.4, 12)
 # What var(s) is expected to be, and the precision of that guess.
 _WIDTH_VARIANCE, _WIDTH_WEIGHT = 0.2, 30.0
+# With 2 or fewer degrees of freedom a t has no variance.
+_LEAST_DOF = 3.0
 
 
 @dataclass(frozen=True)
@@ -83,4 +85,4 @@ def _dof(model: Hierarchy, information: Information, residuals: Array) -> float:
     weights = 1 / (1 + _WIDTH_VARIANCE * phi / 2) ** 2
     evidence = weights @ (excess**2 - 2 * phi) + _WIDTH_WEIGHT * _WIDTH_VARIANCE
     spread = max(evidence / (weights @ phi**2 + _WIDTH_WEIGHT), 0.04)
-    return float(max(2 / (spread + model.variances.uncertainty.mean()), 3))
+    return float(max(2 / (spread + model.variances.uncertainty.mean()), _LEAST_DOF))

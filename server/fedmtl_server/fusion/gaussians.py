@@ -8,7 +8,7 @@ import numpy as np
 from fedmtl_common.arrays import Array, Indices
 from fedmtl_common.errors import FedmtlError
 from fedmtl_common.methods.fusion import MAX_GROUPS
-from fedmtl_server.fusion.measurements import Measurements
+from fedmtl_server.fusion.measurements import Measurements, apply
 from fedmtl_server.fusion.population import Population
 
 
@@ -44,6 +44,6 @@ def fuse_gaussians(estimates: Array, covariances: Array) -> FusedGaussians:
     # A typical site's size, so that one wild site does not set the units.
     unit = float(np.median((estimates**2 + variances).mean(axis=1))) or 1.0
     design = axes.mT / np.sqrt(np.maximum(variances, 1e-10 * unit))[:, :, None]
-    measurements = Measurements(design, (design @ estimates[:, :, None])[:, :, 0])
+    measurements = Measurements(design, apply(design, estimates))
     nobody = np.zeros(len(estimates), dtype=bool)
     return FusedGaussians(Population.fit(measurements, unit, nobody, MAX_GROUPS, intercept=False))

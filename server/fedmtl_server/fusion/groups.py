@@ -1,11 +1,13 @@
 """Groups of sites. Groups show as factors, so they are looked for among the q factor scores."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from fedmtl_common.arrays import Array, Mask
 from fedmtl_server.fusion.hierarchy import MIN_SUPPORT
+from fedmtl_server.fusion.measurements import apply, inverse
 
 _MOST_STEPS = 25
 
@@ -27,10 +29,26 @@ class Groups:
     gain: float
     """The log evidence over that for one group, by the Bayesian information criterion."""
 
-    @property
+    @cached_property
     def precisions(self) -> Array:
         """(K, q, q) of each site's estimate about its group's centre."""
-        return np.linalg.inv(self.noises + self.within)
+        return inverse(self.noises + self.within)
+
+    @cached_property
+    def _totals(self) -> tuple[Array, Array]:
+        return self.membership.sum(axis=0), _centre_precisions(self.membership, self.precisions)
+
+    def without(self, row: int | None) -> tuple[Array, Array, Array]:
+        """A further site's f, judged by all sites but this one: the groups' shares and centres,
+        and the covariance about a centre, which includes the doubt about where that lies.
+        """
+        (sizes, totals), centres = self._totals, self.centres
+        if row is not None:
+            own = self.membership[row, :, None, None] * self.precisions[row]
+            sizes, totals = sizes - self.membership[row], totals - own
+            centres = centres - apply(inverse(totals) @ own, self.estimates[row] - centres)
+        shares = sizes / sizes.sum()
+        return shares, centres, self.within + (shares[:, None, None] * inverse(totals)).sum(axis=0)
 
     def posterior(self) -> tuple[Array, Array]:
         """The mean (K, q) and covariance (K, q, q) of each site's f."""
@@ -44,9 +62,9 @@ class Groups:
 def find_groups(precision: Array, shift: Array, most: int) -> Groups:
     """Split groups in two while the evidence rises, given each site's likelihood of its f."""
     sites, factors = shift.shape
-    noises = np.linalg.inv(precision + 1e-6 * np.eye(factors))
-    estimates = (noises @ shift[:, :, None])[:, :, 0]
-    shrunk = np.linalg.solve(precision + np.eye(factors), shift[:, :, None])[:, :, 0]
+    noises = inverse(precision + 1e-6 * np.eye(factors))
+    estimates = apply(noises, shift)
+    shrunk = apply(inverse(precision + np.eye(factors)), shift)
     single = best = latest = _fit(estimates, noises, np.ones((sites, 1)), np.eye(factors))
     # Two groups can be a poor account of three, so one failure does not end the search.
     while factors and len(latest.centres) < min(most, len(best.centres) + 2):
@@ -77,7 +95,7 @@ def _split(points: Array, membership: Array) -> Array | None:
         cuts.append((removed[0], members[lower[:, 0]]))
     _, moved = max(cuts, key=lambda cut: cut[0])
     labels[moved] = count
-    return np.eye(count + 1)[labels]
+    return np.asarray(np.eye(count + 1)[labels])
 
 
 def best_cuts(centred: Array) -> tuple[Array, Mask]:
@@ -96,10 +114,9 @@ def _fit(estimates: Array, noises: Array, membership: Array, within: Array) -> G
     (sites, factors), count, likelihood = estimates.shape, membership.shape[1], -np.inf
     for _ in range(_MOST_STEPS):
         covariances = noises + within
-        precisions = np.linalg.inv(covariances)
-        totals = centre_precisions(membership, precisions)
-        shifts = membership.T @ (precisions @ estimates[:, :, None])[:, :, 0]
-        centres = np.linalg.solve(totals, shifts[:, :, None])[:, :, 0]
+        precisions = inverse(covariances)
+        shifts = membership.T @ apply(precisions, estimates)
+        centres = apply(inverse(_centre_precisions(membership, precisions)), shifts)
         apart = estimates[:, None] - centres
         pulls = apart @ precisions
         logs = np.log(membership.mean(axis=0) + 1e-12) - (apart * pulls).sum(axis=2) / 2
@@ -115,6 +132,7 @@ def _fit(estimates: Array, noises: Array, membership: Array, within: Array) -> G
     return Groups(estimates, noises, membership, centres, within, float(evidence))
 
 
-def centre_precisions(membership: Array, precisions: Array) -> Array:
+def _centre_precisions(membership: Array, precisions: Array) -> Array:
     """(G, q, q) how well the sites fix each group's centre, beyond a standard normal prior."""
-    return np.einsum("kg,kij->gij", membership, precisions) + np.eye(precisions.shape[1])
+    totals: Array = np.einsum("kg,kij->gij", membership, precisions)
+    return totals + np.eye(precisions.shape[1])

@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fedmtl_common.arrays import Array, Mask
-from fedmtl_server.fusion.measurements import Information, Measurements
+from fedmtl_server.fusion.measurements import Information, Measurements, apply
 from fedmtl_server.fusion.variances import Variances
 
-# A factor or a group must rest on this many sites. With fewer it would show the other sites what
-# those few had sent.
+# A group has at least this many sites, so that each member's prior averages three others. There is
+# at most one factor for this many sites.
 MIN_SUPPORT = 4
 # Fitting stops at a step that adds less than this to the log evidence, for each 20 coefficients.
 _SETTLED = 0.03
@@ -55,8 +55,7 @@ class Hierarchy:
 
     def residuals(self, information: Information) -> Array:
         """(K, d) the gradient of each site's log likelihood at its centre Θx. D times it is e."""
-        centres = self.scores @ self.effects
-        return information.shift - (information.precision @ centres[:, :, None])[:, :, 0]
+        return information.shift - apply(information.precision, self.scores @ self.effects)
 
     def score_likelihoods(self, information: Information) -> tuple[Array, Array]:
         """Each site's likelihood of its f, as a precision (K, q, q) and a shift (K, q)."""
@@ -109,9 +108,8 @@ def fit(
             model = _update_effects(_update_scores(model, information), information)
         model = _update_scores(model, information)
         variances, promise = variances.improve(*_variance_derivatives(model, information))
-        model = replace(
-            model, variances=replace(model.variances, uncertainty=variances.uncertainty)
-        )
+        current = replace(model.variances, uncertainty=variances.uncertainty)
+        model = replace(model, variances=current)
         previous, evidence = evidence, _evidence(model, information)
         gain = max(evidence - previous, promise)
         if gain < _SETTLED * (1 + measurements.size / 20) or evidence + 8 * gain < rival:
@@ -132,7 +130,7 @@ def _update_scores(model: Hierarchy, information: Information) -> Hierarchy:
     precision, shift = model.score_likelihoods(information)
     scores, covariances = np.ones((sites, width)), np.zeros((sites, width, width))
     covariances[:, 1:, 1:] = np.linalg.inv(precision + np.eye(width - 1))
-    scores[:, 1:] = (covariances[:, 1:, 1:] @ shift[:, :, None])[:, :, 0]
+    scores[:, 1:] = apply(covariances[:, 1:, 1:], shift)
     # A factor that has faded, or has narrowed to a few sites, is dropped.
     kept = supported(scores) & ((scores**2).mean(axis=0) > 0.01)
     kept[0] = True
@@ -154,7 +152,7 @@ def _update_effects(model: Hierarchy, information: Information) -> Hierarchy:
     for column, effect in enumerate(effects):
         precision = information.total(products[:, column, column]) + np.diag(1 / priors[column])
         covariances[column] = np.linalg.inv(precision)
-        explained = (pulls @ products[:, column, :, None]).sum(axis=0)[:, 0]
+        explained = apply(pulls, products[:, column]).sum(axis=0)
         gradient = model.scores[:, column] @ information.shift - explained - effect / priors[column]
         effect += covariances[column] @ gradient
         pulls[:, :, column] = information.times(effect)
@@ -189,7 +187,9 @@ def _variance_derivatives(model: Hierarchy, information: Information) -> tuple[A
     score = model.residuals(information) ** 2 - precision.diagonal(axis1=1, axis2=2)
     score += information.sandwiches(np.tensordot(weights, model.effect_covariances, 1))
     score += ((pulls @ model.score_covariances) * pulls).sum(axis=2)
-    return score.sum(axis=0) / 2, np.einsum("kij,kij->ij", precision, precision) / 2
+    # Estimating μ uses up one site's worth.
+    fisher = np.einsum("kij,kij->ij", precision, precision) * (1 - 1 / len(score))
+    return score.sum(axis=0) / 2, fisher / 2
 
 
 def _evidence(model: Hierarchy, information: Information) -> float:

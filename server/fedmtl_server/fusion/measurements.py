@@ -93,13 +93,25 @@ class Measurements:
         for run in runs(sites, size):
             design = self.design[run]
             scaled = design * covariance if covariance.ndim == 1 else design @ covariance
-            root = np.linalg.cholesky(scaled @ design.mT + np.eye(rank))
+            marginal = scaled @ design.mT + np.eye(rank)
+            # Without this, rounding can cancel the I at a site whose units are far off.
+            marginal[:, range(rank), range(rank)] *= 1 + 1e-13 * rank
+            root = np.asarray(np.linalg.cholesky(marginal), dtype=np.float64)
             whiten = invert_lower(root)
             design, values = whiten @ design, whiten @ self.values[run, :, None]
             np.matmul(design.mT, design, out=precision[run])
             shift[run], misfit[run] = (values.mT @ design)[:, 0], (values**2).sum(axis=(1, 2))
             log_determinant[run] = 2 * np.log(root.diagonal(axis1=1, axis2=2)).sum(axis=1)
         return Information(precision, shift, misfit, log_determinant)
+
+
+def apply(matrices: Array, vectors: Array) -> Array:
+    """Each of the matrices (K, m, n) times its own one of the vectors (K, n)."""
+    return (matrices @ vectors[:, :, None])[:, :, 0]
+
+
+def inverse(matrices: Array) -> Array:
+    return np.asarray(np.linalg.inv(matrices), dtype=np.float64)
 
 
 def runs(sites: int, size: int) -> Iterator[slice]:
@@ -112,8 +124,8 @@ def invert_lower(lower: Array) -> Array:
     size = lower.shape[-1]
     if size == 1:
         return 1 / lower
-    half, inverse = size // 2, np.zeros_like(lower)
-    top = inverse[..., :half, :half] = invert_lower(lower[..., :half, :half])
-    bottom = inverse[..., half:, half:] = invert_lower(lower[..., half:, half:])
-    inverse[..., half:, :half] = -bottom @ lower[..., half:, :half] @ top
-    return inverse
+    half, result = size // 2, np.zeros_like(lower)
+    top = result[..., :half, :half] = invert_lower(lower[..., :half, :half])
+    bottom = result[..., half:, half:] = invert_lower(lower[..., half:, half:])
+    result[..., half:, :half] = -bottom @ lower[..., half:, :half] @ top
+    return result

@@ -51,4 +51,4 @@ def pool_noise(summaries: Sequence[Summary], target_variance: float) -> tuple[No
 def _cut_down(summary: Summary) -> bool:
     """Whether it lacks directions because its rows are few, rather than its columns collinear."""
     rank, size = summary.directions.shape
-    return rank < size and summary.moments.rows < 4 * rank
+    return bool(summary.moments.rows / 4 < rank < size)

@@ -7,9 +7,9 @@ import numpy as np
 
 from fedmtl_common.arrays import Array, Indices, Mask
 from fedmtl_server.fusion.deviations import Deviations
-from fedmtl_server.fusion.groups import Groups, centre_precisions
+from fedmtl_server.fusion.groups import Groups
 from fedmtl_server.fusion.hierarchy import Hierarchy
-from fedmtl_server.fusion.measurements import Information, Measurements
+from fedmtl_server.fusion.measurements import Information, Measurements, apply, inverse
 from fedmtl_server.fusion.odd import fit_without_odd
 from fedmtl_server.fusion.structure import add_groups
 
@@ -48,27 +48,23 @@ class Population:
 
     def prior(self, site: int | None) -> Mixture:
         """For the site at this position, with its own part taken out; None for a newcomer."""
-        model, groups = self.hierarchy, self.groups
-        effects, covariances = model.effects, model.effect_covariances
-        sizes, centres, totals = (
-            groups.membership.sum(axis=0),
-            groups.centres,
-            self._centre_precisions,
-        )
         row = int(self.fitted[:site].sum()) if site is not None and self.fitted[site] else None
-        if row is not None:
-            own = self._score_squares[row, :, None, None] * self._information.precision[row]
-            covariances = np.linalg.inv(self._effect_precisions - own)
-            effects = effects - model.scores[row, :, None] * (covariances @ self._residuals[row])
-            own = groups.membership[row, :, None, None] * self._score_precisions[row]
-            sizes, totals = sizes - groups.membership[row], totals - own
-            pulls = own @ (groups.estimates[row] - centres)[:, :, None]
-            centres = centres - np.linalg.solve(totals, pulls)[:, :, 0]
-        weights, loadings = sizes / sizes.sum(), effects[1:]
-        within = groups.within + (weights[:, None, None] * np.linalg.inv(totals)).sum(axis=0)
+        effects, covariances = self._effects_without(row)
+        weights, centres, within = self.groups.without(row)
+        loadings = effects[1:]
         covariance = covariances.sum(axis=0) + loadings.T @ within @ loadings
         covariance += self.deviations.covariance(row)
         return Mixture(weights, effects[0] + centres @ loadings, (covariance + covariance.T) / 2)
+
+    def _effects_without(self, row: int | None) -> tuple[Array, Array]:
+        """μ and L, and their covariances, with one site's term taken out of each regression."""
+        model = self.hierarchy
+        if row is None:
+            return model.effects, model.effect_covariances
+        own = self._score_squares[row, :, None, None] * self._information.precision[row]
+        covariances = inverse(self._effect_precisions - own)
+        shifts = model.scores[row, :, None] * (covariances @ self._residuals[row])
+        return model.effects - shifts, covariances
 
     @cached_property
     def posterior(self) -> tuple[Array, Array]:
@@ -77,7 +73,7 @@ class Population:
         values, loadings = model.variances.values, model.effects[1:]
         scores, score_covariances = self.groups.posterior()
         centres = model.effects[0] + scores @ loadings
-        pulls = (information.precision @ centres[:, :, None])[:, :, 0]
+        pulls = apply(information.precision, centres)
         means, variances = np.empty((2, len(self.fitted), len(values)))
         means[self.fitted] = centres + values * (information.shift - pulls)
         # β = (I − D·P)·centre + D·shift, and given its centre it has covariance D − D·P·D.
@@ -94,9 +90,9 @@ class Population:
     def _alone(self, site: int) -> tuple[Array, Array]:
         """An odd site's own estimate, completed by the shared effects where it measured nothing."""
         design, values = self.measurements.design[site], self.measurements.values[site]
-        inverse, shared = np.linalg.pinv(design), self.hierarchy.effects[0]
-        unmeasured = (np.eye(len(shared)) - inverse @ design) ** 2 @ self.variation**2
-        return shared + inverse @ (values - design @ shared), (inverse**2).sum(axis=1) + unmeasured
+        solver, shared = np.linalg.pinv(design), self.hierarchy.effects[0]
+        unmeasured = (np.eye(len(shared)) - solver @ design) ** 2 @ self.variation**2
+        return shared + solver @ (values - design @ shared), (solver**2).sum(axis=1) + unmeasured
 
     @property
     def variation(self) -> Array:
@@ -108,7 +104,7 @@ class Population:
         """(d,) the standard errors of the mean coefficients."""
         model = self.hierarchy
         sampling = (model.effects[1:] ** 2).sum(axis=0) / len(model.scores)
-        return np.sqrt(model.effect_covariances[0].diagonal() + sampling)
+        return np.asarray(np.sqrt(model.effect_covariances[0].diagonal() + sampling))
 
     @property
     def labels(self) -> Indices:
@@ -126,9 +122,8 @@ class Population:
         in the shared effects, times how alike the two are in their groups or else their factors.
         """
         model, information, membership = self.hierarchy, self._information, self.groups.membership
-        traits = (
-            model.scores if membership.shape[1] == 1 else membership / np.sqrt(membership.sum(0))
-        )
+        grouped = membership.shape[1] > 1
+        traits = membership / np.sqrt(membership.sum(axis=0)) if grouped else model.scores
         weights = np.maximum(traits @ traits.T, 1e-12)
         weights *= information.traces(model.effect_covariances[:1])[:, 0]
         own = (information.precision.diagonal(axis1=1, axis2=2) * model.variances.values).mean(1)
@@ -153,11 +148,3 @@ class Population:
     def _effect_precisions(self) -> Array:
         columns = zip(self._score_squares.T, self.hierarchy.effect_variances, strict=True)
         return np.array([self._information.total(w) + np.diag(1 / prior) for w, prior in columns])
-
-    @cached_property
-    def _score_precisions(self) -> Array:
-        return self.groups.precisions
-
-    @cached_property
-    def _centre_precisions(self) -> Array:
-        return centre_precisions(self.groups.membership, self._score_precisions)

@@ -10,7 +10,7 @@ from fedmtl_common.arrays import Array
 # factor of 100 of this share of the unit.
 _TYPICAL_SHARE, _LEVEL_VARIANCE = 0.004, 6.0
 # The variance of that scatter is learned, from a first guess that is worth this many coefficients.
-_SCATTER, _SCATTER_DOF = 1.0, 2.0
+_SCATTER, _SCATTER_DOF = 0.5, 2.0
 # Sites usually differ most in their intercepts.
 _INTERCEPT_EXCESS, _INTERCEPT_SCATTER = 2.0, 4.0
 
@@ -47,7 +47,8 @@ class Variances:
     def _prior_precision(self) -> Array:
         """The inverse of diag(scatters) + _LEVEL_VARIANCE · 11ᵀ."""
         weights = 1 / self._scatters()
-        return np.diag(weights) - np.outer(weights, weights) / (1 / _LEVEL_VARIANCE + weights.sum())
+        level: Array = np.outer(weights, weights) / (1 / _LEVEL_VARIANCE + weights.sum())
+        return np.diag(weights) - level
 
     def improve(self, score: Array, fisher: Array) -> tuple["Variances", float]:
         """One Fisher scoring step, given the derivatives in D, and the gain that it promises."""
