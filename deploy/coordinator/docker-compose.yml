@@ -16,6 +16,8 @@ services:
       - type: bind
         source: ${FEDMTL_STUDY:-./study}
         target: /data/study
+        # With an option given, Compose refuses a missing folder, where it would make one for root.
+        bind: {propagation: rprivate}
     init: true
     read_only: true
     tmpfs: [/tmp]

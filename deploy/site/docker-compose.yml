@@ -4,6 +4,8 @@
 x-input: &input
   type: bind
   read_only: true
+  # With an option given, Compose refuses a mistyped path, where it would make a folder for root.
+  bind: {propagation: rprivate}
 
 services:
   site:
@@ -16,7 +18,11 @@ services:
       invite table --policy policy.toml --aliases aliases.toml
     # A site only dials out, so it publishes no port.
     network_mode: ${FEDMTL_NETWORK:-bridge}
-    environment: [https_proxy, no_proxy]
+    environment:
+      - https_proxy
+      - no_proxy
+      # The nameless working copy of a large table goes to disk, as /tmp is memory here.
+      - TMPDIR=/data/out
     volumes:
       - <<: *input
         source: ${FEDMTL_INVITE:?set it to the path of your invite}

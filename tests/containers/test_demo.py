@@ -75,6 +75,14 @@ def test_the_demo_runs_twice_and_keeps_the_sites_apart(engine, image, project, t
     assert (results / "mocha/sites/ashford/sent.jsonl").read_text() != first
 
 
+def test_the_demo_does_not_replace_the_invites_of_a_run_that_is_going(project, tmp_path):
+    demo = project(clone(tmp_path))
+    demo.run("up", "--detach", "coordinator")
+    until(lambda: demo.containers["coordinator"].health == "healthy")
+    demo.run("up", succeeds=False)
+    assert "docker compose down" in ends(demo.containers["provision"], code=1)
+
+
 def test_the_demo_fails_and_ends_when_its_coordinator_dies(project, tmp_path):
     demo = project(clone(tmp_path), FEDMTL_DEMO_SECONDS="10")
 

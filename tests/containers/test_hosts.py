@@ -33,6 +33,12 @@ def host(project, tmp_path):
     return prepare
 
 
+def test_a_mistyped_path_is_refused_and_not_made(host):
+    site = host("site", "east", {}, FEDMTL_INVITE="./typo.invite", FEDMTL_TABLE="./rows.csv")
+    assert "typo.invite" in site.run("up", succeeds=False)
+    assert not (site.folder / "typo.invite").exists()
+
+
 def test_a_lead_and_three_sites_on_their_own_hosts(host):
     rows, address = small_rows(binary=True, sites=SITES[:3]), f"127.0.0.1:{free_port()}"
     lead = host("coordinator", "lead", rows, FEDMTL_PUBLISH=address)
