@@ -7,13 +7,12 @@ import numpy as np
 
 from fedmtl.local import LocalRun
 from fedmtl.scores import MEASURES, Gain, row_errors
-from fedmtl_client.assess import assess, deal_folds, ridge_belief
+from fedmtl_client.assess import fit_alone, hold_out_alone
 from fedmtl_client.half import Fit
 from fedmtl_client.likelihood import Likelihood
 from fedmtl_client.model import Model
-from fedmtl_client.posterior import Posterior
 from fedmtl_client.rows import Rows, gather, measure
-from fedmtl_common.arrays import Array, Indices
+from fedmtl_common.arrays import Array
 from fedmtl_common.columns import match_key
 from fedmtl_common.study import Study
 
@@ -69,7 +68,7 @@ def compare_on_test(
     """`models` gives each site's model, and the place of the site's equation in it."""
     first, _ = next(iter(models.values()))
     study, link = first.study, first.link
-    shared = fit_alone(_likelihood(study, _pooled(train)))
+    shared = fit_alone(_likelihood(study, _pooled(train))).fit()
     held_out = {match_key(site): rows for site, rows in test.items()}
     scores = []
     for site, rows in train.items():
@@ -80,7 +79,7 @@ def compare_on_test(
         model, place = models[site]
         errors = [
             row_errors(link, batch.target, _predictor(study, fit, batch.values), fit.threshold)
-            for fit in (fit_alone(own), shared)
+            for fit in (fit_alone(own).fit(), shared)
         ]
         predictor = model.linear_predictor(batch.values, place)
         errors.append(row_errors(link, batch.target, predictor, model.threshold))
@@ -92,7 +91,7 @@ def compare_by_folds(run: LocalRun) -> Comparison:
     train = {name: site.rows for name, site in run.sites.items()}
     link = next(iter(run.fits.values())).link
     sizes = [sum(map(len, rows)) for rows in train.values()]
-    held, target, predictor = cross_validate(_likelihood(run.state.study, _pooled(train)))
+    held, target, predictor = hold_out_alone(_likelihood(run.state.study, _pooled(train)))
     owners = np.repeat(np.arange(len(sizes)), sizes)[held]
     counts = np.bincount(owners, minlength=len(sizes))
     totals = np.bincount(owners, row_errors(link, target, predictor), minlength=len(sizes))
@@ -102,17 +101,6 @@ def compare_by_folds(run: LocalRun) -> Comparison:
             gain, shared = Gain.of(run.fits[site], assessment), float(total / count)
             scores.append(SiteScore(site, size, int(count), gain.alone, shared, gain.joined))
     return Comparison(MEASURES[link], "by cross-validation", tuple(scores))
-
-
-def fit_alone(likelihood: Likelihood) -> Fit:
-    return Posterior(likelihood, ridge_belief(likelihood)).fit()
-
-
-def cross_validate(likelihood: Likelihood) -> tuple[Indices, Array, Array]:
-    folds, result = deal_folds(likelihood), assess(likelihood, lambda part: part.loss.start)
-    assert folds is not None and result is not None
-    held = np.argsort(folds, kind="stable")[(folds < 0).sum() :]
-    return held, result.target, result.held_out_alone
 
 
 def _pooled(sites: Mapping[str, Rows]) -> Rows:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedmtl_client.half import Assessment
-from fedmtl_client.likelihood import Block, Gaussian, Likelihood
+from fedmtl_client.likelihood import Block, Gaussian, Likelihood, Loss
 from fedmtl_client.posterior import Belief, Posterior
-from fedmtl_common.arrays import Array
+from fedmtl_common.arrays import Array, Indices
 
 FOLDS = 5
 # A table with more than FOLDS times this many rows holds out one fold of about this size.
@@ -32,17 +32,34 @@ def assess(likelihood: Likelihood, joined: Callable[[Likelihood], Array]) -> Ass
     if folds is None:
         return None
     alone = fit_alone(likelihood.on(likelihood.moments.scale))
-    whole, held_out = likelihood.loss, []
+    held_out = []
+    for loss, blocks in _split(alone, folds):
+        first = Posterior(replace(alone.likelihood, loss=loss), alone.belief).mean
+        second = likelihood.conversion @ joined(replace(likelihood, loss=loss))
+        held_out += [np.array([b.target, b.design @ first, b.design @ second]) for b in blocks]
+    return Assessment(alone.fit(), *np.hstack(held_out))
+
+
+def hold_out_alone(likelihood: Likelihood) -> tuple[Indices, Array, Array]:
+    """The held-out rows' positions, targets and linear predictors, under the rows' own ridge."""
+    folds = deal_folds(likelihood)
+    if folds is None:
+        return np.zeros(0, np.int64), np.zeros(0), np.zeros(0)
+    alone, held_out = fit_alone(likelihood), []
+    for loss, blocks in _split(alone, folds):
+        mean = Posterior(replace(likelihood, loss=loss), alone.belief).mean
+        held_out += [np.array([block.target, block.design @ mean]) for block in blocks]
+    target, predictor = np.hstack(held_out)
+    return np.argsort(folds, kind="stable")[-len(target) :], target, predictor
+
+
+def _split(alone: Posterior, folds: Folds) -> Iterator[tuple[Loss, Iterator[Block]]]:
+    """For each fold: the loss of the other rows, ready to start from `alone`, and its own rows."""
+    whole = alone.likelihood.loss
     for fold in range(folds.max() + 1):
         kept = folds != fold
         loss = whole.derive(partial(_select, whole.blocks, kept), int(kept.sum()), alone.mean)
-        first = Posterior(replace(alone.likelihood, loss=loss), alone.belief).mean
-        second = likelihood.conversion @ joined(replace(likelihood, loss=loss))
-        held_out += [
-            np.array([block.target, block.design @ first, block.design @ second])
-            for block in _select(whole.blocks, ~kept)
-        ]
-    return Assessment(alone.fit(), *np.hstack(held_out))
+        yield loss, _select(whole.blocks, ~kept)
 
 
 def fit_alone(likelihood: Likelihood) -> Posterior:

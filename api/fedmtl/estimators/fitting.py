@@ -7,9 +7,9 @@ from itertools import starmap
 from math import inf
 from numbers import Real
 
-from fedmtl.comparison import fit_alone
 from fedmtl.estimators.inputs import label_text
 from fedmtl.local import StalledError, run_study
+from fedmtl_client.assess import fit_alone
 from fedmtl_client.equation import Equation
 from fedmtl_client.likelihood import Likelihood
 from fedmtl_client.model import Model
@@ -84,8 +84,8 @@ def _is_edge(pair: object, weight: object) -> bool:
 
 
 def _alone(study: Study, rows: Rows) -> Equation:
-    fit = fit_alone(Likelihood.of(rows, study, measure(rows, study.encoding)))
-    return Equation.of(fit, study.encoding)
+    posterior = fit_alone(Likelihood.of(rows, study, measure(rows, study.encoding)))
+    return Equation.of(posterior.fit(), study.encoding)
 
 
 def _model(

@@ -11,6 +11,7 @@ from fedmtl_common.encoding import Scale
 from fedmtl_common.findings import Findings, Link
 from fedmtl_common.methods.fusion import FusionOptions, Prior, Summary
 from fedmtl_common.study import Study
+from fedmtl_common.wording import count
 from fedmtl_server.fusion.measurements import Measurements
 from fedmtl_server.fusion.noise import Noise, pool_noise
 from fedmtl_server.fusion.population import Population
@@ -62,8 +63,8 @@ class Fused:
         return Findings(
             description=(
                 "One-shot fusion, with the spread of the coefficients across sites fitted by "
-                f"marginal likelihood. The evidence favours {_count(groups, 'group')} of sites and "
-                f"{_count(factors, 'pattern')} in which coefficients vary together."
+                f"marginal likelihood. The evidence favours {count(groups, 'group')} of sites and "
+                f"{count(factors, 'pattern')} in which coefficients vary together."
             ),
             link=self.link,
             sites=self.sites,
@@ -78,10 +79,6 @@ class Fused:
             affinity_kind="mixing weights",
             odd_sites=tuple(self.sites[site] for site in np.flatnonzero(population.odd)),
         )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number or 'no'} {noun}{'s' * (number != 1)}"
 
 
 def check(study: Study, upload: Summary) -> None:
