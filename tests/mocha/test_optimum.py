@@ -63,6 +63,11 @@ def test_selection_reaches_the_optimum_with_fewer_vectors_a_round(variant):
     assert {(step.uploads, step.scalar_replies) for step in result.history} == {(2, 3)}
 
 
+def test_nearly_separable_hinge_problems_need_few_rounds():
+    Xs, ys = draw("hinge", sites=20, size=10, rows=(30, 200))
+    assert mocha(Xs, ys, "hinge", 1e-4, max_rounds=30).converged
+
+
 def test_a_site_with_no_gap_is_still_asked():
     Xs, ys = draw("squared")
     ys[0] = 0 * ys[0]

@@ -13,6 +13,7 @@ from fedmtl_client.rows import Batch
 from fedmtl_client.view import Withheld
 from fedmtl_common.errors import FedmtlError
 from fedmtl_server.mocha import Run
+from fedmtl_server.mocha.path import Path
 from tests.fusion.studies import draw_rows, numeric_study
 from tests.mocha.studies import begin, draw, fresh, play_round
 
@@ -43,6 +44,14 @@ def test_the_default_beats_local_and_pooled_fits(seed):
 def test_validation_shares_more_among_sites_that_are_more_alike():
     lams = [draw(sites=12, spread=s).run().state.finished.regulariser.lam for s in (0, 0.2, 2)]
     assert lams[0] > lams[1] > lams[2]
+
+
+def test_the_path_crosses_a_flat_stretch():
+    path = Path.start(top=1.0, sites=1)
+    losses = {3: 1.0, 4: 0.9999, 5: 1.005, 6: 0.99, 7: 0.95, 8: 0.96}
+    while isinstance(path, Path):
+        path = path.ask().record({0: losses[path.rungs[-1]]}).step(np.ones(1))
+    assert path == pytest.approx(10**-3.5)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,6 +1,8 @@
 """MOCHA's duality gap against rounds, uploads, local passes and time, for every variant."""
 
+import logging
 from collections.abc import Mapping
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ from fedmtl_client.tables import draft_study, read_sites
 from fedmtl_common.arrays import Array
 from fedmtl_common.errors import FedmtlError
 from fedmtl_common.methods.mocha import LossName
+
+log = logging.getLogger("fedmtl")
 
 LAM, TOLERANCE, MOST_ROUNDS = 1e-3, 1e-3, 1_000
 VARIANTS: dict[str, dict[str, Any]] = {
@@ -50,13 +54,12 @@ def run(out: Path, data: Path | None) -> str:
     Xs, ys, loss = _generate() if source is None else read_problem(source)
     # Compiles the loops, so that no variant's time includes that.
     mocha(Xs, ys, loss, LAM, 0.9, local_solver="accelerated")
-    results = {
-        (condition, variant): mocha(
+    results = {}
+    for (condition, trouble), (variant, knobs) in product(CONDITIONS.items(), VARIANTS.items()):
+        log.info("Running %s; %s.", variant, condition)
+        results[condition, variant] = mocha(
             Xs, ys, loss, LAM, TOLERANCE, max_rounds=MOST_ROUNDS, **knobs, **trouble
         )
-        for condition, trouble in CONDITIONS.items()
-        for variant, knobs in VARIANTS.items()
-    }
     write_csv(
         out / "mocha.csv",
         ["condition", "variant", *COSTS, "gap"],

@@ -9,7 +9,7 @@ from fedmtl_client.mocha.passes import accelerated_sweeps, compiled_step, sweep
 from fedmtl_client.mocha.problem import Problem, Solution
 from fedmtl_common.arrays import Array
 
-# An accelerated pass uses a step at which the average row has this stiffness, τ′·s_i·‖x_i‖².
+# An accelerated pass first uses a step at which the average row has this stiffness, τ′·s_i·‖x_i‖².
 _STIFFNESS = 5.0
 # Checking the gap costs about a pass, so checks grow further apart by this factor.
 _PATIENCE = 1.5
@@ -63,7 +63,6 @@ class CoordinateSolver:
         while True:
             visits = min(math.ceil(stride) * len(self._duals), budget - done)
             visit(centre, step, visits)
-            self._total()
             done, stride = done + visits, stride * _PATIENCE
             if done == budget:
                 return done, False
@@ -75,6 +74,7 @@ class CoordinateSolver:
     def _sweep(self, centre: Array, step: float, visits: int) -> None:
         self.model = centre + step * self._vector
         sweep(self._ascend, self._rows, self._draws, self._duals, self.model, step, visits)
+        self._total()
 
     def _accelerate(self, centre: Array, step: float, visits: int) -> None:
         if self._anchor is None:
@@ -82,7 +82,12 @@ class CoordinateSolver:
         self.model = self._anchor
         state = (self._rows, self._draws, self._duals, self._vector.copy(), self.model)
         inner, passes = min(step, self._inner), visits // len(self._duals)
+        before = self._dual(centre, step)
         accelerated_sweeps(self._ascend, *state, centre, step, inner, passes)
+        self._total()
+        # Proximal steps that are too short can circle for ever, above all under the hinge loss.
+        if self._dual(centre, step) < before:
+            self._inner = max(self._inner, 2 * inner)
 
     def _total(self) -> None:
         """Sum α afresh, so that rounding in the passes cannot build up in the certificate."""

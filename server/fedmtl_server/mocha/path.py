@@ -13,6 +13,9 @@ from fedmtl_common.arrays import Array, Mask
 _FIRST_RUNG, _LAST_RUNG = 3, 16
 # A rung must cut the validation loss by this share for the walk to go on past it.
 _GAIN = 5e-4
+# With many coefficients or few sites, the loss can be flat or rise a little before it falls. So
+# down to this rung, only a rise of this share stops the walk.
+_FLAT_RUNG, _RISE = 8, 0.03
 
 
 @dataclass(frozen=True)
@@ -53,10 +56,11 @@ class Path:
         """The next rung, or the chosen λ once both ends of the walk have stopped gaining."""
         order = np.argsort(self.rungs)
         rungs, totals = np.array(self.rungs)[order].tolist(), (self.losses @ weights)[order]
-        for rung, inward in (rungs[-1] + 1, totals[::-1]), (rungs[0] - 1, totals):
-            gaining = inward[0] < (1 - _GAIN) * inward[1:].min(initial=np.inf)
-            if gaining and 0 <= rung <= _LAST_RUNG:
-                return replace(self, rungs=(*self.rungs, rung), awaited=None)
+        margin = _RISE if rungs[-1] < _FLAT_RUNG else -_GAIN
+        if rungs[-1] < _LAST_RUNG and totals[-1] < (1 + margin) * totals[:-1].min(initial=np.inf):
+            return replace(self, rungs=(*self.rungs, rungs[-1] + 1), awaited=None)
+        if rungs[0] > 0 and totals[0] < (1 - _GAIN) * totals[1:].min(initial=np.inf):
+            return replace(self, rungs=(*self.rungs, rungs[0] - 1), awaited=None)
         # Of losses that differ by little more than the solver's tolerance, the largest λ's wins.
         return self._lam(rungs[np.argmax(totals <= (1 + _GAIN / 2) * totals.min())])
 
