@@ -169,7 +169,7 @@ class MochaSite:
             problem, total = self._problem(
                 likelihood.blocks, likelihood.loss.count, len(prior.mean)
             )
-            return fit(problem, total, prior, accuracy=1e-7)
+            return fit(problem, total, prior, accuracy=1e-6)
         if self._options.lam is not None:
             return likelihood.fit(prior, self._noise).mean
         belief = Belief(np.ones(1), [prior], _WIDTH_DOF, self._noise, _NOISE_DOF)
