@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from fedmtl_server.folder import StudyFolder
 from tests.containers.base import ROOT
 from tests.containers.projects import GID, UID, ends, hand_over
 from tests.processes import column, until
-from tests.studies import SITES, small_rows, write_table
+from tests.studies import SITES, small_batch, write_table
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
@@ -33,6 +34,11 @@ def host(project, tmp_path):
     return prepare
 
 
+def two_classes(batch):
+    """Of equal size, or the best model under the hinge loss would be a constant."""
+    return replace(batch, target=(batch.target > np.median(batch.target)).astype(float))
+
+
 def test_a_mistyped_path_is_refused_and_not_made(host):
     site = host("site", "east", {}, FEDMTL_INVITE="./typo.invite", FEDMTL_TABLE="./rows.csv")
     assert "typo.invite" in site.run("up", succeeds=False)
@@ -40,7 +46,8 @@ def test_a_mistyped_path_is_refused_and_not_made(host):
 
 
 def test_a_lead_and_three_sites_on_their_own_hosts(host):
-    rows, address = small_rows(binary=True, sites=SITES[:3]), f"127.0.0.1:{free_port()}"
+    rows = {name: [two_classes(small_batch(seed))] for seed, name in enumerate(SITES[:3])}
+    address = f"127.0.0.1:{free_port()}"
     lead = host("coordinator", "lead", rows, FEDMTL_PUBLISH=address)
     folder = StudyFolder(lead.folder / "study")
     # The hinge loss needs a site's own policy, and numba at work in a read-only container.
@@ -82,6 +89,7 @@ def test_a_lead_and_three_sites_on_their_own_hosts(host):
         assert (site.folder / "out/model.json").stat().st_uid == UID
         table = site.folder / "rows.csv"
         predictions = load_model(site.folder / "out").predict(table)
+        assert predictions.min() < 0 < predictions.max()
         np.testing.assert_allclose(predictions, expected.predict(table), atol=1e-6)
 
     output = site.run("run", "--rm", "-T", "site", "predict", "out", "table")
