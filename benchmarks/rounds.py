@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.harness.figures import Row, duration, faster, print_table, within
 from benchmarks.harness.pace import Pace, measure_pace
-from benchmarks.harness.processes import Crew, new_crew
+from benchmarks.harness.processes import Crew, RunError, new_crew
 from benchmarks.harness.studies import Deployment, related_tables, study_of
 from benchmarks.peers import UnavailableError, echo, flower
 
@@ -60,7 +60,11 @@ def compare(sites: int) -> Iterator[Row]:
         try:
             theirs = peer.pace(sites)
         except UnavailableError as error:
-            yield layout, peer.name, error, "", "", "", "", ""
+            yield layout, peer.name, error, *[""] * 5
+        except RunError as error:
+            # Thirty SuperNodes on a few cores can lose their run. That is no reason to lose ours.
+            print(error, file=sys.stderr)
+            yield layout, peer.name, "not measured: it failed or stalled", *[""] * 5
         else:
             yield layout, peer.name, *_costs(theirs), *judge(ours.elapsed, theirs.elapsed, times)
 

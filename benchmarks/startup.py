@@ -30,9 +30,9 @@ from fedmtl_client.tables import read_cases
 encoding = load_model(sys.argv[1]).study.encoding
 print(sum(len(chunk.values) for chunk in read_cases(sys.argv[2], encoding, site_column="site")))
 """,
-    "DuckDB's `read_csv` into numpy": """
-import sys, duckdb
-print(len(duckdb.read_csv(sys.argv[2]).fetchnumpy()["site"]))
+    "Polars' bare `read_csv`": """
+import sys, polars
+print(len(polars.read_csv(sys.argv[2])))
 """,
 }
 

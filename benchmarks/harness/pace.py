@@ -5,6 +5,8 @@ from pathlib import Path
 
 from benchmarks.harness.processes import COORDINATOR, Crew
 
+_STALLED_SECONDS = 150
+
 
 class Lines:
     """Counts the lines of a file that grows, or that is yet to be made."""
@@ -40,7 +42,8 @@ def measure_pace(crew: Crew, file: Path, *, skip: int, rounds: int, seconds: flo
 
     def next_line(least: int) -> tuple[float, int]:
         least = max(least, lines.count() + 1)
-        return crew.wait_for("a round", lambda: lines.count() >= least), lines.count()
+        now = crew.wait_for("a round", lambda: lines.count() >= least, _STALLED_SECONDS)
+        return now, lines.count()
 
     def effort() -> tuple[float, float]:
         return crew.processor_seconds([COORDINATOR]), crew.processor_seconds(sites)

@@ -67,9 +67,11 @@ class Crew:
         tails = "\n".join(f"{name}:\n{self._tail(name)}" for name in self.running()[:3])
         raise RunError(f"waited {seconds:.0f} s for {awaited}\n{tails}")
 
-    def wait_for(self, awaited: str, ready: Callable[[], object]) -> float:
+    def wait_for(
+        self, awaited: str, ready: Callable[[], object], seconds: float = PATIENCE_SECONDS
+    ) -> float:
         """The time at which `ready` first held."""
-        return next(now for now in self.ticks(awaited) if ready())
+        return next(now for now in self.ticks(awaited, seconds=seconds) if ready())
 
     def finish(self, seconds: float = PATIENCE_SECONDS) -> float:
         """The time by which all had ended."""

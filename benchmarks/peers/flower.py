@@ -35,8 +35,8 @@ def install() -> Path:
         try:
             for step in steps:
                 subprocess.run(step, check=True, capture_output=True, timeout=_INSTALL_SECONDS)
-        except subprocess.SubprocessError as error:
-            raise UnavailableError(f"Flower could not be installed. {error}") from None
+        except subprocess.SubprocessError:
+            raise UnavailableError(f"pip could not install flwr {VERSION} in {home}") from None
         (home / "installed").touch()
     return home / "bin"
 
