@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.harness.figures import Row, goal, print_table
 from benchmarks.harness.studies import datasets
-from fedmtl.local import run_study
+from fedmtl.local import LocalRun, run_study
 from fedmtl.scores import row_errors
 from fedmtl_client.rows import gather
 from fedmtl_client.tables import draft_study, read_sites
@@ -31,23 +31,24 @@ MARKS = {
 }
 
 
-def score(folder: Path) -> float:
-    study = draft_study([folder / "train.csv"], "target", site_column="site", private=False).study
-    fits = run_study(study, read_sites(folder / "train.csv", study, "site").rows).fits
+def score(folder: Path, method: str = "fusion") -> tuple[float, LocalRun]:
+    train = folder / "train.csv"
+    study = draft_study([train], "target", site_column="site", method=method, private=False).study
+    run = run_study(study, read_sites(train, study, "site").rows)
     errors, targets = [], []
     for site, rows in read_sites(folder / "test.csv", study, "site").rows.items():
-        fit, batch = fits[site], gather(rows)
+        fit, batch = run.fits[site], gather(rows)
         predictor = study.encoding.design(batch.values, fit.scale) @ fit.coefficients
         errors.append(row_errors(fit.link, batch.target, predictor))
         targets.append(batch.target)
     unit = 1 if study.target.binary else np.concatenate(targets).var()
-    return float(np.concatenate(errors).mean() / unit)
+    return float(np.concatenate(errors).mean() / unit), run
 
 
 def rows(folder: Path) -> Iterator[Row]:
     beside_lme4 = []
     for name, marks in MARKS.items():
-        ours, (*_, lme4, plain) = score(folder / name), marks
+        (ours, _), (*_, lme4, plain) = score(folder / name), marks
         beside_lme4.append(np.log(ours / lme4))
         cells = ["not run" if np.isnan(mark) else f"{mark:.4f}" for mark in (*marks, ours)]
         best = f"{ours / np.nanmin(marks) - 1:+.1%}"

@@ -17,19 +17,15 @@ from typing import Any
 import numpy as np
 from sklearn.svm import LinearSVC
 
-from benchmarks.accuracy import MARKS
+from benchmarks.accuracy import MARKS, score
 from benchmarks.certified import OPTIMA
 from benchmarks.harness.figures import Row, duration, figure, goal, print_table, within
 from benchmarks.harness.studies import datasets
 from fedmtl import FedmtlError, MochaResult, mocha
-from fedmtl.local import run_study
 from fedmtl.reproduce.mocha import costs, read_problem
-from fedmtl.scores import row_errors
 from fedmtl_client.mocha.coordinate import CoordinateSolver
 from fedmtl_client.mocha.losses import LOSSES
 from fedmtl_client.mocha.problem import Problem
-from fedmtl_client.rows import gather
-from fedmtl_client.tables import draft_study, read_sites
 from fedmtl_server.mocha.relationships import Learned
 
 NINE = [(table, lam) for table in OPTIMA for lam in OPTIMA[table]]
@@ -144,32 +140,16 @@ def accuracy() -> None:
     def rows() -> Iterator[Row]:
         for table, (local, pooled, *_) in MARKS.items():
             try:
-                ours, count = _test_score(table)
+                ours, run = score(datasets() / table, "mocha")
             except FedmtlError:
                 yield table, local, pooled, "too few sites may share", "", ""
                 continue
             beat = table in MUST_BEAT
             met = ours < min(local, pooled) * (1 if beat else 1.05)
             aim = goal("beats both" if beat else "within 5% of the better", met)
-            yield table, local, pooled, f"{ours:.4f}", count, aim
+            yield table, local, pooled, f"{ours:.4f}", run.state.round, aim
 
     print_table(("test score", "local ridge", "one model", "MOCHA", "rounds", "goal"), rows())
-
-
-def _test_score(table: str) -> tuple[float, int]:
-    train, test = (datasets() / table / name for name in ("train.csv", "test.csv"))
-    study = draft_study([train], "target", site_column="site", method="mocha", private=False).study
-    run = run_study(study, read_sites(train, study, "site").rows)
-    held_out = {site: gather(rows) for site, rows in read_sites(test, study, "site").rows.items()}
-    predictor = np.concatenate(
-        [
-            study.encoding.design(batch.values, run.fits[site].scale) @ run.fits[site].coefficients
-            for site, batch in held_out.items()
-        ]
-    )
-    target, findings = gather(held_out.values()).target, run.result.findings
-    error = row_errors(findings.link, target, predictor).mean()
-    return float(error / (1 if study.target.binary else target.var())), len(findings.history)
 
 
 def speed() -> None:

@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fedmtl_common.arrays import LARGEST, Array
+from fedmtl._arrays import as_numbers
+from fedmtl_common.arrays import Array
 from fedmtl_common.errors import FedmtlError
 from fedmtl_common.methods.paper import PaperOptions
 from fedmtl_server.fusion import fuse_gaussians
@@ -65,7 +66,7 @@ def fuse(
         lower, upper: A box onto which every coefficient is projected; `lower=0` for non-negative.
         radius: A ball round 0 onto which each site's estimate is projected.
     """
-    local = _numbers("estimates", estimates)
+    local = as_numbers("estimates", estimates)
     if local.ndim != 2 or not local.size:
         raise FedmtlError(f"estimates has shape {local.shape}; give (sites, d), one row a site")
     spread = _variances(variances, *local.shape)
@@ -100,12 +101,12 @@ def _published(
     options: PaperOptions,
 ) -> tuple[Mixing, str]:
     if truth is not None:
-        known = _numbers("truth", truth, estimates.shape)
+        known = as_numbers("truth", truth, estimates.shape)
         return oracle_weights(known, variances), "Theorem 2 with the true C"
     if graph is None:
         weights = iterated_weights(estimates, variances, options)
     else:
-        similarities = _numbers("graph", graph, (len(estimates),) * 2)
+        similarities = as_numbers("graph", graph, (len(estimates),) * 2)
         if similarities.min() < 0:
             raise FedmtlError("graph holds a negative similarity; use 0 for unrelated sites")
         weights = graph_weights(similarities, options)
@@ -127,7 +128,7 @@ def _check_choice(method: str, **arguments: object) -> None:
 
 
 def _variances(values: ArrayLike, sites: int, width: int) -> Array:
-    variances = _numbers("variances", values)
+    variances = as_numbers("variances", values)
     if variances.shape not in ((sites,), (sites, width, width)):
         raise FedmtlError(
             f"variances has shape {variances.shape}; give ({sites},), the total variance of each "
@@ -144,19 +145,3 @@ def _variances(values: ArrayLike, sites: int, width: int) -> Array:
                 f"variances[{lopsided.argmax()}] is not symmetric, as a covariance is"
             )
     return variances
-
-
-def _numbers(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> Array:
-    try:
-        array = np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError):
-        raise FedmtlError(f"{name} must be numbers, in rows of equal length") from None
-    if shape is not None and array.shape != shape:
-        raise FedmtlError(f"{name} has shape {array.shape}; give {shape}")
-    faults = np.argwhere(~(np.abs(np.atleast_1d(array)) <= LARGEST))
-    if len(faults):
-        raise FedmtlError(
-            f"{name}[{faults[0, 0]}] holds NaN, an infinity or a number beyond {LARGEST:g}; "
-            "correct it, or leave that site out"
-        )
-    return array

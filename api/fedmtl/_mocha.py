@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fedmtl._arrays import as_numbers
 from fedmtl_client.mocha.losses import LOSSES
 from fedmtl_client.mocha.problem import Problem
 from fedmtl_client.mocha.worker import Worker
@@ -125,7 +126,7 @@ def mocha(
         "max_rounds": max_rounds,
         "variant": variant,
         "relationship": relationship or ("learned" if graph is None else "graph"),
-        "omega": None if omega is None else _numbers("omega", omega).tolist(),
+        "omega": None if omega is None else as_numbers("omega", omega, largest=_LARGEST).tolist(),
         "graph": None if graph is None else "given",
         "site_weights": site_weights,
         "rounds_per_omega": rounds_per_omega,
@@ -188,8 +189,8 @@ def _drive(
 def _problems(Xs: Sequence[ArrayLike], ys: Sequence[ArrayLike], loss: LossName) -> list[Problem]:
     if not (np.iterable(Xs) and np.iterable(ys)):
         raise FedmtlError("Xs and ys must be lists, with one array a site")
-    designs = [_numbers(f"Xs[{site}]", X) for site, X in enumerate(Xs)]
-    targets = [_numbers(f"ys[{site}]", y) for site, y in enumerate(ys)]
+    designs = [as_numbers(f"Xs[{site}]", X, largest=_LARGEST) for site, X in enumerate(Xs)]
+    targets = [as_numbers(f"ys[{site}]", y, largest=_LARGEST) for site, y in enumerate(ys)]
     if len(designs) != len(targets) or len(designs) < 2:
         raise FedmtlError(
             f"Xs holds {len(designs)} arrays and ys holds {len(targets)}; "
@@ -220,18 +221,8 @@ def _problems(Xs: Sequence[ArrayLike], ys: Sequence[ArrayLike], loss: LossName) 
 
 
 def _edges(graph: ArrayLike, sites: int) -> Graph:
-    matrix = _numbers("graph", graph)
+    matrix = as_numbers("graph", graph, largest=_LARGEST)
     if matrix.shape != (sites, sites) or matrix.min() < 0:
         raise FedmtlError(f"graph must have shape ({sites}, {sites}) and no negative similarity")
     pairs = np.argwhere(matrix + matrix.T)
     return {(str(first), str(second)): matrix[first, second] for first, second in pairs}
-
-
-def _numbers(name: str, values: ArrayLike) -> Array:
-    try:
-        array = np.array(values, dtype=np.float64, order="C", copy=None)
-    except (TypeError, ValueError):
-        raise FedmtlError(f"{name} must be a rectangular, dense array of numbers") from None
-    if array.size and not -_LARGEST <= array.min() <= array.max() <= _LARGEST:
-        raise FedmtlError(f"{name} holds NaN or a number beyond {_LARGEST:g}; fill or rescale it")
-    return array

@@ -11,7 +11,7 @@ from fedmtl_client.assess import fit_alone, hold_out_alone
 from fedmtl_client.half import Fit
 from fedmtl_client.likelihood import Likelihood
 from fedmtl_client.model import Model
-from fedmtl_client.rows import Rows, gather, measure
+from fedmtl_client.rows import Rows, gather
 from fedmtl_common.arrays import Array
 from fedmtl_common.columns import match_key
 from fedmtl_common.study import Study
@@ -68,14 +68,14 @@ def compare_on_test(
     """`models` gives each site's model, and the place of the site's equation in it."""
     first, _ = next(iter(models.values()))
     study, link = first.study, first.link
-    shared = fit_alone(_likelihood(study, _pooled(train))).fit()
+    shared = fit_alone(Likelihood.of(_pooled(train), study)).fit()
     held_out = {match_key(site): rows for site, rows in test.items()}
     scores = []
     for site, rows in train.items():
         if match_key(site) not in held_out:
             continue
         batch = gather(held_out[match_key(site)])
-        own = _likelihood(study, rows)
+        own = Likelihood.of(rows, study)
         model, place = models[site]
         errors = [
             row_errors(link, batch.target, _predictor(study, fit, batch.values), fit.threshold)
@@ -91,7 +91,7 @@ def compare_by_folds(run: LocalRun) -> Comparison:
     train = {name: site.rows for name, site in run.sites.items()}
     link = next(iter(run.fits.values())).link
     sizes = [sum(map(len, rows)) for rows in train.values()]
-    held, target, predictor = hold_out_alone(_likelihood(run.state.study, _pooled(train)))
+    held, target, predictor = hold_out_alone(Likelihood.of(_pooled(train), run.state.study))
     owners = np.repeat(np.arange(len(sizes)), sizes)[held]
     counts = np.bincount(owners, minlength=len(sizes))
     totals = np.bincount(owners, row_errors(link, target, predictor), minlength=len(sizes))
@@ -105,10 +105,6 @@ def compare_by_folds(run: LocalRun) -> Comparison:
 
 def _pooled(sites: Mapping[str, Rows]) -> Rows:
     return [batch for rows in sites.values() for batch in rows]
-
-
-def _likelihood(study: Study, rows: Rows) -> Likelihood:
-    return Likelihood.of(rows, study, measure(rows, study.encoding))
 
 
 def _predictor(study: Study, fit: Fit, values: Array) -> Array:

@@ -75,7 +75,7 @@ def ridge_belief(likelihood: Likelihood) -> Belief:
     variance = 1.0 if loss.binary else moments.target_variance or 1e-12
     spreads = np.full(size, np.sqrt(variance / (2 * size)))
     spreads[0] = 2 if loss.binary else 10 * np.sqrt(variance)
-    noise = 1.0 if loss.binary else variance * loss.latest.information[0, 0] / loss.count / 2
+    noise = 1.0 if loss.binary else variance * loss.expansion.information[0, 0] / loss.count / 2
     return Belief(np.ones(1), [Gaussian(loss.start, np.diag(spreads))], 0.5, noise, 0.1)
 
 

@@ -1,18 +1,15 @@
 """The site's half of the default method: summarise the shared view, then finish under the prior."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from fedmtl_client.assess import assess, fit_alone
-from fedmtl_client.half import Assessment, Fit
+from fedmtl_client.half import Assessment, Fit, SiteHalf
 from fedmtl_client.likelihood import Gaussian, Likelihood, extend
-from fedmtl_client.policy import Policy
 from fedmtl_client.posterior import Belief, Posterior
-from fedmtl_client.rows import Rows, measure
 from fedmtl_client.summary import summarise
-from fedmtl_client.view import Withheld, shared_view
+from fedmtl_client.view import Withheld
 from fedmtl_common.arrays import LARGEST, Array, require, require_numbers
 from fedmtl_common.messages import Outcome
 from fedmtl_common.methods.fusion import MAX_GROUPS, Prior, Summary
@@ -22,12 +19,9 @@ from fedmtl_common.study import Study
 _CONTRADICTION = 3.0
 
 
-class FusionSite:
-    def __init__(self, study: Study, rows: Rows, policy: Policy) -> None:
-        self._study, self._rows, self._policy = study, rows, policy
-
+class FusionSite(SiteHalf):
     def contribute(self) -> Summary | Withheld:
-        view = shared_view(self._rows, self._study, self._policy)
+        view = self.view
         return view if isinstance(view, Withheld) else summarise(view, self._study.target.binary)
 
     def finish(self, outcome: Outcome) -> Fit:
@@ -49,10 +43,6 @@ class FusionSite:
         alone = fit_alone(self._likelihood)
         trusted = alone.evidence - joined.evidence < _CONTRADICTION
         return joined if trusted else alone, trusted
-
-    @cached_property
-    def _likelihood(self) -> Likelihood:
-        return Likelihood.of(self._rows, self._study, measure(self._rows, self._study.encoding))
 
     def _adopt(self, prior: Prior) -> tuple[Likelihood, Belief]:
         """The rows' likelihood and the prior, on a scale that has every term of either."""

@@ -1,13 +1,20 @@
 """What a transport needs from the site's half of a method."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
 
-from fedmtl_client.view import Withheld
+from fedmtl_client.likelihood import Likelihood
+from fedmtl_client.policy import Policy
+from fedmtl_client.rows import Rows
+from fedmtl_client.view import View, Withheld, shared_view
 from fedmtl_common.arrays import Array, Mask
 from fedmtl_common.encoding import Scale
+from fedmtl_common.errors import ProtocolError
 from fedmtl_common.findings import Link
 from fedmtl_common.messages import Contribution, Outcome
+from fedmtl_common.methods.mocha import Task, Update
+from fedmtl_common.study import Study
 
 
 @dataclass(frozen=True)
@@ -41,17 +48,31 @@ class Assessment:
     held_out_joined: Array
 
 
-class SiteHalf(Protocol):
-    """Built from (study, rows, policy). MOCHA's half also has `answer(task) -> Update`.
+class SiteHalf(ABC):
+    """All that it sends is computed from `view`. Only `finish` and `assess` see every row."""
 
-    All that it sends is computed from the shared view. Only `finish` and `assess` see all rows.
-    """
+    def __init__(self, study: Study, rows: Rows, policy: Policy) -> None:
+        self._study, self._rows, self._policy = study, rows, policy
 
+    @cached_property
+    def view(self) -> View | Withheld:
+        return shared_view(self._rows, self._study, self._policy)
+
+    @cached_property
+    def _likelihood(self) -> Likelihood:
+        return Likelihood.of(self._rows, self._study)
+
+    @abstractmethod
     def contribute(self) -> Contribution | Withheld:
         """The site's one upload. The same rows give the same upload."""
 
+    def answer(self, task: Task) -> Update:
+        raise ProtocolError("a one-shot study has no rounds")
+
+    @abstractmethod
     def finish(self, outcome: Outcome) -> Fit:
         """The site's own model. Raises ProtocolError if `outcome` is impossible."""
 
+    @abstractmethod
     def assess(self, outcome: Outcome) -> Assessment | None:
         """None where there are too few rows to hold any out."""

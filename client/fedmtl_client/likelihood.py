@@ -2,9 +2,9 @@
 
 The usual steps, from an outcome's scale, mean and covariance to a site's own coefficients:
 
-    moments = measure(rows, study.encoding)
-    scale, prior = extend(study.encoding, moments, scale, Gaussian.of(mean, covariance))
-    coefficients = Likelihood.of(rows, study, moments).on(scale).fit(prior).mean
+    own = Likelihood.of(rows, study)
+    scale, prior = extend(study.encoding, own.moments, scale, Gaussian.of(mean, covariance))
+    coefficients = own.on(scale).fit(prior).mean
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fedmtl_client.rows import Batch, Rows
+from fedmtl_client.rows import Batch, Rows, measure
 from fedmtl_common.arrays import Array, Indices, Mask
 from fedmtl_common.encoding import Encoding, Moments, Scale
 from fedmtl_common.errors import ProtocolError
@@ -124,7 +124,7 @@ class Loss:
         return Loss(blocks, count, self.binary, start)
 
     @cached_property
-    def latest(self) -> Quadratic:
+    def expansion(self) -> Quadratic:
         """The expansion that every fit starts from. For least squares it is exact."""
         return self.expand(self.start)
 
@@ -151,7 +151,7 @@ class Loss:
         self, prior: Gaussian, settled: float = _SETTLED, start: Quadratic | None = None
     ) -> Quadratic:
         """The loss about the minimum of loss + penalty, by Newton's method with step halving."""
-        here, position, value = start or self.latest, np.zeros(prior.root.shape[1]), np.inf
+        here, position, value = start or self.expansion, np.zeros(prior.root.shape[1]), np.inf
         for _ in range(_MOST_STEPS if self.binary else 0):
             goal = np.asarray(np.linalg.solve(*_normal_equations(here, prior)), dtype=np.float64)
             step = prior.mean + prior.root @ goal - here.centre
@@ -170,7 +170,7 @@ class _LongLogistic(Loss):
     """Passes are dear, so all fits start from one weak ridge fit, and seldom need another pass."""
 
     @cached_property
-    def latest(self) -> Quadratic:
+    def expansion(self) -> Quadratic:
         """A sample gives the first guess, and the fit is so exact that no trace of it is left."""
         ridge = Gaussian(self.start, np.eye(len(self.start)))
         stride = -(-self.count * len(self.start) // _KEPT_CELLS)
@@ -205,8 +205,9 @@ class Likelihood:
     """Turns coefficients on `scale` into those of `loss`."""
 
     @classmethod
-    def of(cls, rows: Rows, study: Study, moments: Moments) -> "Likelihood":
-        """On the rows' own scale. `moments` are those of `rows`."""
+    def of(cls, rows: Rows, study: Study, moments: Moments | None = None) -> "Likelihood":
+        """On the rows' own scale. `moments` are those of `rows`, if they are already known."""
+        moments = moments or measure(rows, study.encoding)
         encoding, scale, size = study.encoding, moments.scale, len(moments.scale.used)
         loss = Loss.of(
             rows,

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from fedmtl_client.assess import assess, ridge_belief
-from fedmtl_client.half import Assessment, Fit
+from fedmtl_client.half import Assessment, Fit, SiteHalf
 from fedmtl_client.likelihood import Gaussian, Likelihood, Loss, Quadratic, extend
 from fedmtl_client.policy import Policy
 from fedmtl_client.posterior import Posterior
-from fedmtl_client.rows import Rows, gather, measure
-from fedmtl_client.view import View, Withheld, shared_view
+from fedmtl_client.rows import Rows, gather
+from fedmtl_client.view import View, Withheld
 from fedmtl_common.arrays import Array, require, require_numbers
 from fedmtl_common.columns import Target
 from fedmtl_common.encoding import Scale
@@ -23,27 +23,24 @@ from fedmtl_common.study import Study
 _RANK_TOLERANCE = 1e-12
 
 
-class PaperSite:
+class PaperSite(SiteHalf):
     def __init__(self, study: Study, rows: Rows, policy: Policy) -> None:
         assert isinstance(study.method, PaperOptions)
-        self._study, self._rows, self._policy, self._options = study, rows, policy, study.method
-
-    @cached_property
-    def _view(self) -> View | Withheld:
-        return shared_view(self._rows, self._study, self._policy)
+        super().__init__(study, rows, policy)
+        self._options = study.method
 
     @cached_property
     def _likelihood(self) -> Likelihood:
         """Of all the rows, by least squares: the paper fits two classes as the numbers 0 and 1."""
         study = self._study.model_copy(update={"target": Target(name=self._study.target.name)})
-        return Likelihood.of(self._rows, study, measure(self._rows, study.encoding))
+        return Likelihood.of(self._rows, study)
 
     def contribute(self) -> Estimate | Withheld:
-        view = self._view
+        view = self.view
         if isinstance(view, Withheld):
             return view
         size = view.basis.shape[1]
-        loss = Loss.of(view.rows, view.design, view.moments, binary=False, size=size).latest
+        loss = Loss.of(view.rows, view.design, view.moments, binary=False, size=size).expansion
         loss = loss.about(loss.centre + _solve(loss.information, loss.score))
         if self._options.variance == "bootstrap":
             covariance = _bootstrap_covariance(view, loss.centre, self._options)
@@ -75,7 +72,7 @@ class PaperSite:
 
     def _assess_fused(self, fused: FusedEstimate) -> Assessment | None:
         """The fused estimate has seen every row, so each fold's part in it is taken out again."""
-        view, whole = self._view, self._likelihood.on(fused.scale)
+        view, whole = self.view, self._likelihood.on(fused.scale)
         if isinstance(view, Withheld):
             # The upload came from an earlier table, so its part cannot be taken out.
             return None
@@ -84,7 +81,7 @@ class PaperSite:
         to_own = encoding.conversion(whole.moments.scale, scale) @ view.basis
 
         def own_estimate(likelihood: Likelihood) -> Array:
-            loss = likelihood.loss.latest.about(whole.loss.start)
+            loss = likelihood.loss.expansion.about(whole.loss.start)
             return to_fused @ _solve(to_own.T @ loss.information @ to_own, loss.score @ to_own)
 
         rest = fused.coefficients - fused.own_share * own_estimate(whole)

@@ -93,8 +93,8 @@ class Ladder:
 def climb(loss: Loss, prior: Gaussian, belief: Belief) -> Ladder:
     """The posterior under one of the belief's groups, given as `prior` on the scale of `loss`."""
     if not loss.binary:
-        return Ladder(loss.latest, prior, belief, loss.count)
-    width, near = 1.0, loss.latest
+        return Ladder(loss.expansion, prior, belief, loss.count)
+    width, near = 1.0, loss.expansion
     for _ in range(_MOST_EXPANSIONS):
         near = loss.near_mode(Gaussian(prior.mean, prior.root * np.sqrt(width)), _SETTLED, near)
         ladder = Ladder(near, prior, belief, None)

@@ -2,21 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
 
 from fedmtl_client.half import Assessment, Fit, SiteHalf
 from fedmtl_client.policy import Policy
 from fedmtl_client.rows import Rows
-from fedmtl_client.view import View, Withheld, shared_view
+from fedmtl_client.view import View, Withheld
 from fedmtl_common.arrays import require
 from fedmtl_common.messages import Abstention, Contribution, Outcome, Upload
 from fedmtl_common.methods.fusion import Prior
 from fedmtl_common.methods.mocha import Penalty, Task, Update
 from fedmtl_common.methods.paper import FusedEstimate
 from fedmtl_common.study import Study
-
-if TYPE_CHECKING:
-    from fedmtl_client.mocha import MochaSite
 
 _OUTCOMES = {"fusion": Prior, "fusion-paper": FusedEstimate, "mocha": Penalty}
 
@@ -50,9 +46,9 @@ class Site:
     def contribution(self) -> Contribution | Withheld:
         return self._half.contribute()
 
-    @cached_property
+    @property
     def view(self) -> View | Withheld:
-        return shared_view(self.rows, self.study, self.policy)
+        return self._half.view
 
     @property
     def upload(self) -> Upload:
@@ -60,14 +56,13 @@ class Site:
 
     def answer(self, task: Task) -> Update | Abstention:
         """The policy has the last word, whatever the coordinator asks."""
-        require(self.study.method.name == "mocha", "a one-shot study has no rounds")
         if (
             isinstance(self.contribution, Withheld)
             or self.rounds_answered >= self.policy.max_rounds
         ):
             return Abstention()
         self.rounds_answered += 1
-        return cast("MochaSite", self._half).answer(task)
+        return self._half.answer(task)
 
     def finish(self, outcome: Outcome) -> Fit:
         expected = _OUTCOMES[self.study.method.name]

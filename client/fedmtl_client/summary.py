@@ -17,7 +17,7 @@ _SETTLED = 1e-4
 def summarise(view: View, binary: bool) -> Summary:
     size = len(view.directions)
     loss = Loss.of(view.rows, view.design, view.moments, binary=binary, size=size)
-    near = _approximate_logistic(loss) if binary else loss.latest
+    near = _approximate_logistic(loss) if binary else loss.expansion
     precisions, axes = np.linalg.eigh(near.information)
     measured = precisions > 1e-13 * precisions[-1]
     precisions, axes = precisions[measured], axes[:, measured].T

@@ -59,11 +59,6 @@ def study_result(state: State, traffic: Mapping[str, Traffic]) -> StudyResult:
         )
     if absent := [entry.site for entry in attendance if entry.part == "did not answer"]:
         warnings.append(f"Left out, because no upload came in time: {listing(absent)}.")
-    if state.lost:
-        warnings.append(
-            f"Left out in mid-run: {listing(state.lost)}. The objective and its gap cover only "
-            "the sites that stayed."
-        )
     return StudyResult(state.study, findings, attendance, tuple(warnings))
 
 

@@ -128,7 +128,7 @@ def test_a_silent_site_is_left_out_and_the_result_says_so():
     assert script.state.lost == {WEST}
     result = script.finish_rounds()
     assert result.findings.history[-1].gap <= 1e-3
-    assert "west. The objective and its gap cover only" in result.warnings[-1]
+    assert "west left during the run. The model and its gap cover the other 3" in result.warnings[0]
     assert WEST not in script.state.awaited
 
 

@@ -76,7 +76,7 @@ def test_prediction_intervals_cover(rows, features):
 
 @pytest.mark.parametrize("name", MARKS)
 def test_real_tables_score_near_their_marks(datasets, name):
-    assert score(datasets / name) <= 1.015 * MARKS[name][-1]
+    assert score(datasets / name)[0] <= 1.015 * MARKS[name][-1]
 
 
 @both_outcomes

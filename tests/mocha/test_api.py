@@ -72,7 +72,7 @@ X, Y = np.ones((3, 2)), np.ones(3)
         ([X, X[:, :1]], [Y, Y], {}, "same columns"),
         ([X, X[:0]], [Y, Y[:0]], {}, r"Xs\[1\] has shape"),
         ([X, X], [Y, Y[:2]], {}, "one for each row"),
-        ([X, X * np.nan], [Y, Y], {}, r"Xs\[1\] holds NaN"),
+        ([X, X * np.nan], [Y, Y], {}, r"Xs\[1\]\[\d+\] holds NaN"),
         ([X, [["a"]]], [Y, Y], {}, "numbers"),
         ([X, X], [Y, 0 * Y], {}, "labels −1 and"),
         ([X, X], [Y, Y], {"loss": "huber"}, "loss"),

@@ -113,7 +113,7 @@ def test_fusion_survives_kills_and_sends_one_upload(deploy, cli):
     coordinator = deployment.serve()
     for process in [deployment.join(SOUTH), deployment.join(WEST), north]:
         process.ends()
-    coordinator.says("east (has not collected its model").kill()
+    coordinator.says("east (has not collected its model").says("Report:").kill()
     report = (deployment.folder.results / "report.html").stat()
     for process in [deployment.serve(), deployment.join(EAST)]:
         process.ends()
@@ -150,7 +150,7 @@ def test_the_others_finish_without_a_site_that_is_lost(deploy):
     sites.pop(WEST).kill()
     for process in sites.values():
         process.ends()
-    assert "Left out in mid-run: west" in coordinator.ends()
+    assert "west left during the run" in coordinator.ends()
 
 
 def test_a_missed_quorum_is_resumable_and_a_newcomer_gets_a_model_afterwards(deploy):

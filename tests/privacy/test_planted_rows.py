@@ -70,6 +70,14 @@ def test_a_row_that_stands_out(method, planted):
         np.testing.assert_array_equal(sent, expected)
 
 
+def test_a_tiny_budget_of_passes_cannot_single_out_a_row():
+    batch = crowd()
+    site = Site("s", small_study("mocha", variant="plain", passes=1e-3), [batch], Policy())
+    update = site.answer(Task(1, 0, Setup(OWN_UNITS, 0, 1), np.zeros(8), step=1e-3, passes=1e-3))
+    assert update.passes == 1
+    assert np.abs(batch.values[:, AGE] - update.change[AGE] / update.change[0]).min() > 1e-6
+
+
 def lone_positive():
     values = np.vstack([crowd(2_000).values, [SECRET_AGE, 1.0, 1]])
     return [Batch(values, np.append(np.zeros(2_000), 1))]

@@ -14,7 +14,7 @@ from fedmtl_client.equation import Equation
 from fedmtl_client.likelihood import Likelihood
 from fedmtl_client.model import Model
 from fedmtl_client.policy import Policy
-from fedmtl_client.rows import Rows, measure
+from fedmtl_client.rows import Rows
 from fedmtl_common.errors import FedmtlError
 from fedmtl_common.study import Study
 from fedmtl_common.wording import listing
@@ -84,7 +84,7 @@ def _is_edge(pair: object, weight: object) -> bool:
 
 
 def _alone(study: Study, rows: Rows) -> Equation:
-    posterior = fit_alone(Likelihood.of(rows, study, measure(rows, study.encoding)))
+    posterior = fit_alone(Likelihood.of(rows, study))
     return Equation.of(posterior.fit(), study.encoding)
 
 

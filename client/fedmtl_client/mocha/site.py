@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fedmtl_client.assess import Folds, assess, deal_folds
-from fedmtl_client.half import Assessment, Fit
+from fedmtl_client.half import Assessment, Fit, SiteHalf
 from fedmtl_client.likelihood import Block, Gaussian, Likelihood, extend
 from fedmtl_client.mocha.fitting import cross_validate, fit
 from fedmtl_client.mocha.losses import LOSSES
@@ -15,7 +15,7 @@ from fedmtl_client.mocha.problem import Problem
 from fedmtl_client.mocha.worker import Worker
 from fedmtl_client.policy import Policy
 from fedmtl_client.posterior import Belief, Posterior
-from fedmtl_client.rows import Rows, measure
+from fedmtl_client.rows import Rows
 from fedmtl_client.view import View, Withheld, shared_view
 from fedmtl_common.arrays import Array, require, require_numbers
 from fedmtl_common.errors import FedmtlError, ProtocolError
@@ -40,15 +40,16 @@ _WIDTH_DOF = 1.0
 _NOISE_DOF = 0.1
 
 
-class MochaSite:
+class MochaSite(SiteHalf):
     def __init__(self, study: Study, rows: Rows, policy: Policy) -> None:
         assert isinstance(study.method, MochaOptions)
-        self._study, self._options, self._rows, self._policy = study, study.method, rows, policy
+        super().__init__(study, rows, policy)
+        self._options = study.method
         self._loss = study.method.loss_for(study.target)
         self._round: tuple[Setup, Problem, Worker] | None = None
 
     def contribute(self) -> Enrolment | Withheld:
-        view = self._view
+        view = self.view
         return view if isinstance(view, Withheld) else Enrolment(view.moments, self._total_weight)
 
     def answer(self, task: Task) -> Update:
@@ -57,6 +58,9 @@ class MochaSite:
         if self._round is None:
             return Update(task.number, needs_setup=True)
         _, problem, worker = self._round
+        if 0 < task.passes < 1:
+            # Part of a pass would sum only a few rows, or one.
+            task = replace(task, passes=1)
         update = worker.answer(task)
         if task.trial is None:
             return update
@@ -77,7 +81,7 @@ class MochaSite:
     # The rounds, all from the shared view
 
     @cached_property
-    def _view(self) -> View | Withheld:
+    def view(self) -> View | Withheld:
         policy = self._policy
         if self._loss == "hinge" and not policy.allow_hinge:
             return Withheld("hinge updates expose single rows, and allow_hinge is not set")
@@ -91,9 +95,9 @@ class MochaSite:
 
     @property
     def _shared(self) -> View:
-        if isinstance(self._view, Withheld):
+        if isinstance(self.view, Withheld):
             raise ProtocolError("this site shares nothing, and takes no part in the rounds")
-        return self._view
+        return self.view
 
     @cached_property
     def _total_weight(self) -> float:
@@ -141,7 +145,7 @@ class MochaSite:
     def _likelihood(self) -> Likelihood:
         if self._loss == "hinge":
             _require_room(self._rows, self._study)
-        return Likelihood.of(self._rows, self._study, measure(self._rows, self._study.encoding))
+        return Likelihood.of(self._rows, self._study)
 
     def _adopt(self, outcome: Outcome) -> tuple[Likelihood, Gaussian]:
         """The penalty, widened to the terms of this site's rows, and their loss on its scale."""
@@ -161,7 +165,7 @@ class MochaSite:
         if self._study.target.binary:
             return 1.0
         loss, moments = self._likelihood.loss, self._likelihood.moments
-        mean_weight = loss.latest.information[0, 0] / loss.count
+        mean_weight = loss.expansion.information[0, 0] / loss.count
         return float(mean_weight * (moments.target_variance or 1e-12) / 2)
 
     def _fit(self, likelihood: Likelihood, prior: Gaussian) -> Array:

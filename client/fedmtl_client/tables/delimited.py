@@ -138,10 +138,11 @@ class _Lines:
 
 
 def _blocks(lines: _Lines, start: str, position: int, body: Body) -> Iterator[Block]:
-    yield body.block(islice(lines.records(start), position + 1, None))
-    while stretch := _read_lines(lines.name, lines.text, _BLOCK_CHARACTERS):
-        from fedmtl_client.tables.columnar import regular_block
+    with lines.text:
+        yield body.block(islice(lines.records(start), position + 1, None))
+        while stretch := _read_lines(lines.name, lines.text, _BLOCK_CHARACTERS):
+            from fedmtl_client.tables.columnar import regular_block
 
-        if block := regular_block(stretch, lines.delimiter, body.header, lines.number):
-            lines.number += len(block.rows)
-        yield block or body.block(lines.records(stretch))
+            if block := regular_block(stretch, lines.delimiter, body.header, lines.number):
+                lines.number += len(block.rows)
+            yield block or body.block(lines.records(stretch))
