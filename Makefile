@@ -30,6 +30,7 @@ stubs: $(VENV)/.dev
 	$(PROTOC) --python_out=proto --pyi_out=proto
 
 bench: $(VENV)/.dev
+	$(BIN)/python -m compileall -q api client common proto server  # as an install would
 	$(BIN)/python -m benchmarks $(ONLY)
 
 $(BIN)/python:

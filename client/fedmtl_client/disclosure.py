@@ -52,7 +52,7 @@ def what_stays(site: Site) -> list[str]:
     assert isinstance(view, View)
     lines += [
         f"All trace of {count(rows, 'row')} with {reason}, which could be read back from a message."
-        for reason, rows in view.rows.left_out().most_common()
+        for reason, rows in view.rows.left_out.most_common()
     ]
     if site.policy.withhold:
         lines.append(f"The values of {listing(site.policy.withhold)}, as the policy asks.")

@@ -6,7 +6,7 @@ Each is a column (a level or a missing value counts as a column of 0 and 1) in w
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +61,10 @@ class Traits:
         return np.column_stack(parts)
 
 
+traits_of = lru_cache(maxsize=1)(Traits)
+"""The sites of a study that runs in one process share one."""
+
+
 @dataclass(frozen=True)
 class Bounds:
     """The values, in each of the traits' columns, that do not stand out."""
@@ -81,7 +85,7 @@ def find_bounds(rows: Rows, traits: Traits, min_count: int) -> Bounds:
     ends = _Ends(max(min_count, 2), len(traits.reasons))
     for batch in rows:
         ends.add(traits.of(batch), batch.person)
-    low, high = np.split(_cut(ends.top, min_count), 2)
+    low, high = _cut(ends.top, min_count).reshape(2, -1)
     return Bounds(-low, high)
 
 
@@ -91,7 +95,7 @@ def _cut(top: Array, min_count: int) -> Array:
     The first half of the columns are the negatives of the second. The k largest stand out if
     top[k−1] − top[k] > FAR · (top[k] − second smallest), for some k below `min_count`.
     """
-    second_smallest = -np.roll(top[1], top.shape[1] // 2)
+    second_smallest = -top[1].reshape(2, -1)[::-1].ravel()
     above, rest = top[: min_count - 1], top[1:min_count]
     with np.errstate(invalid="ignore"):
         apart = (above - rest > FAR * np.maximum(rest - second_smallest, 0)) & np.isfinite(rest)
@@ -109,7 +113,7 @@ class _Ends:
 
     def add(self, traits: Array, people: NDArray[np.uint64] | None) -> None:
         depth = len(self.top)
-        low, high = np.split(self.top[-1], 2)
+        low, high = self.top[-1].reshape(2, -1)
         contenders = Bounds(-low, high).breaches(traits).any(axis=1)
         signed = np.hstack([-traits[contenders], traits[contenders]])
         signed[np.isnan(signed)] = -np.inf

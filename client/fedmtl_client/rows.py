@@ -70,7 +70,8 @@ def _mean_and_variance(matrix: Array) -> tuple[Array, Array]:
     holes = np.isnan(matrix)
     count = np.maximum(len(matrix) - holes.sum(axis=0), 1) if holes.any() else len(matrix)
     # Measured from one of its own values, a constant column has a variance of exactly 0.
-    origin = np.nan_to_num(np.fmax.reduce(matrix, axis=0))
+    origin = np.fmax.reduce(matrix, axis=0)
+    origin[np.isnan(origin)] = 0
     matrix -= origin
     matrix[holes] = 0
     offset = np.ones(len(matrix)) @ matrix / count

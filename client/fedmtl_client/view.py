@@ -1,16 +1,16 @@
 """The shared view: the only form of a site's table from which anything is ever sent."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from fedmtl_client.policy import Policy
-from fedmtl_client.rare import Bounds, Traits, find_bounds
+from fedmtl_client.rare import Bounds, Traits, find_bounds, traits_of
 from fedmtl_client.rows import Batch, Rows, measure
-from fedmtl_common.arrays import Array
+from fedmtl_common.arrays import Array, Mask
 from fedmtl_common.columns import match_key
 from fedmtl_common.encoding import Encoding, Moments
 from fedmtl_common.errors import FedmtlError
@@ -29,37 +29,37 @@ class Withheld:
 
 @dataclass(frozen=True)
 class Screened:
-    """The rows of `source` within the bounds, with the withheld features blanked."""
+    """The rows of `source` that are not left out, with the withheld features blanked."""
 
     source: Rows
-    traits: Traits
     withheld: tuple[int, ...]
-    bounds: Bounds | None = None
+    kept: Mapping[int, Mask] = field(default_factory=dict)
+    """By its number, the rows to keep of each batch that loses any."""
+    left_out: Counter[str] = field(default_factory=Counter)
+    """How many rows are left out for each reason. A row counts under its first."""
 
     def __iter__(self) -> Iterator[Batch]:
-        for batch in self._blanked():
-            if self.bounds is not None:
-                outside = np.asarray(self.bounds.breaches(self.traits.of(batch)).any(axis=1))
-                batch = batch[~outside] if outside.any() else batch
-            if len(batch):
-                yield batch
+        return (batch for _, batch in self._numbered() if len(batch))
 
-    def left_out(self) -> Counter[str]:
-        """How many rows are left out for each reason. A row counts under its first."""
-        counts: Counter[str] = Counter()
-        if self.bounds is not None:
-            for batch in self._blanked():
-                breaches = self.bounds.breaches(self.traits.of(batch))
-                first = breaches[breaches.any(axis=1)].argmax(axis=1)
-                counts.update(self.traits.reasons[column] for column in first)
-        return counts
+    def within(self, bounds: Bounds, traits: Traits) -> "Screened":
+        kept, left_out = dict(self.kept), self.left_out.copy()
+        for number, batch in self._numbered():
+            breaches = bounds.breaches(traits.of(batch))
+            outside = np.asarray(breaches.any(axis=1))
+            if outside.any():
+                left_out.update(traits.reasons[at] for at in breaches[outside].argmax(axis=1))
+                kept[number] = mask = kept.get(number, np.full(len(batch), True)).copy()
+                mask[mask] = ~outside
+        return replace(self, kept=kept, left_out=left_out)
 
-    def _blanked(self) -> Iterator[Batch]:
-        for batch in self.source:
+    def _numbered(self) -> Iterator[tuple[int, Batch]]:
+        for number, batch in enumerate(self.source):
+            if number in self.kept:
+                batch = batch[self.kept[number]]
             if self.withheld:
                 batch = replace(batch, values=batch.values.copy())
                 batch.values[:, self.withheld] = np.nan
-            yield batch
+            yield number, batch
 
 
 @dataclass(frozen=True)
@@ -108,20 +108,21 @@ def shared_view(rows: Rows, study: Study, policy: Policy) -> View | Withheld:
 
 def _screen(rows: Rows, study: Study, policy: Policy) -> Screened:
     """Leave out whoever stands out, again and again, since that can leave others exposed."""
-    positions = {match_key(f.name): index for index, f in enumerate(study.encoding.features)}
-    for name in policy.withhold:
-        if match_key(name) not in positions:
-            raise FedmtlError(
-                f"the policy withholds {name!r}, which is not a feature of this study; "
-                "spell it as the study does, or remove it"
-            )
-    withheld = tuple(positions[match_key(name)] for name in policy.withhold)
-    screened = Screened(rows, Traits(study), withheld)
-    while (bounds := find_bounds(screened, screened.traits, policy.min_count)).binding:
-        if (earlier := screened.bounds) is not None:
-            bounds = Bounds(np.fmax(bounds.low, earlier.low), np.fmin(bounds.high, earlier.high))
-        screened = replace(screened, bounds=bounds)
+    withheld = tuple(_position(name, study) for name in policy.withhold)
+    screened, traits = Screened(rows, withheld), traits_of(study)
+    while (bounds := find_bounds(screened, traits, policy.min_count)).binding:
+        screened = screened.within(bounds, traits)
     return screened
+
+
+def _position(withheld: str, study: Study) -> int:
+    for index, feature in enumerate(study.encoding.features):
+        if match_key(feature.name) == match_key(withheld):
+            return index
+    raise FedmtlError(
+        f"the policy withholds {withheld!r}, which is not a feature of this study; "
+        "spell it as the study does, or remove it"
+    )
 
 
 def _count(rows: Rows) -> tuple[int, tuple[int, int]]:

@@ -38,9 +38,10 @@ def require(condition: object, fault: str) -> None:
 
 def require_numbers(name: str, values: Array | float, *shape: int, least: float = -LARGEST) -> None:
     """Refuse `values` unless they have this shape and are finite and at least `least`."""
-    array = np.asarray(values)
+    array = np.asarray(values, dtype=np.float64)
     if array.shape != shape:
         raise ProtocolError(f"{name} has shape {array.shape}, not {shape}")
-    # A NaN fails both comparisons.
-    if array.size and not (least <= array.min() and array.max() <= LARGEST):
+    # One product bounds every entry, and a NaN fails the comparison.
+    bounded = np.vdot(array, array) <= LARGEST**2
+    if not bounded or (least > -LARGEST and array.min(initial=np.inf) < least):
         raise ProtocolError(f"{name} holds an impossible value (NaN, infinite or out of range)")

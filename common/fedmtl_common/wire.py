@@ -1,18 +1,17 @@
 """Messages to and from protobuf. A dataclass and its proto message have the same field names."""
 
 import hashlib
-import math
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from functools import cache
-from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from types import NoneType
+from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
 import numpy as np
 from google.protobuf.message import DecodeError
 from pydantic.alias_generators import to_snake
 
-from fedmtl_common.arrays import Array, require
+from fedmtl_common.arrays import Array
 from fedmtl_common.errors import ProtocolError
 from fedmtl_common.messages import PROTOCOL_VERSION, Downward, Envelope, Upward
 from fedmtl_proto import fedmtl_pb2 as pb
@@ -21,13 +20,11 @@ _FLOAT = np.dtype("<f8")
 _FIELDS = {kind: to_snake(kind.__name__) for kind in get_args(Upward | Downward)}
 _KINDS = {name: kind for kind, name in _FIELDS.items()}
 
-Convert = Callable[[Any], Any]
-
 
 def to_bytes(envelope: Envelope) -> bytes:
     kind: Any = type(envelope.message)
-    body = {_FIELDS[kind]: _converters(kind)[0](envelope.message)}
-    wire = pb.Envelope(version=PROTOCOL_VERSION, study=envelope.study, round=envelope.round, **body)
+    wire = pb.Envelope(version=PROTOCOL_VERSION, study=envelope.study, round=envelope.round)
+    _codec(kind).fill(getattr(wire, _FIELDS[kind]), envelope.message)
     return wire.SerializeToString(deterministic=True)
 
 
@@ -46,7 +43,7 @@ def from_bytes(content: bytes, sender: str, receiver: str) -> Envelope:
     name = wire.WhichOneof("message")
     if name is None:
         raise ProtocolError("the message is of no known kind")
-    return Envelope(wire.study, wire.round, _converters(_KINDS[name])[1](getattr(wire, name)))
+    return Envelope(wire.study, wire.round, _codec(_KINDS[name]).read(getattr(wire, name)))
 
 
 def content_hash(message: Upward) -> bytes:
@@ -54,42 +51,53 @@ def content_hash(message: Upward) -> bytes:
     return hashlib.sha256(to_bytes(Envelope(b"", 0, message))).digest()
 
 
-def _array_to_wire(array: Array) -> dict[str, Any]:
-    return {"shape": array.shape, "data": array.astype(_FLOAT, copy=False).tobytes()}
+class _Codec(NamedTuple):
+    fill: Callable[[Any, Any], None]
+    """Puts a value into an empty proto message."""
+    read: Callable[[Any], Any]
 
 
-def _array_from_wire(wire: pb.Array) -> Array:
-    shape, data = tuple(wire.shape), wire.data
-    fits = len(shape) <= 3 and math.prod(shape) * _FLOAT.itemsize == len(data)
-    require(fits and max(shape, default=0) < 2**20, "an array's shape does not match its data")
-    return np.frombuffer(data, _FLOAT).astype(np.float64).reshape(shape)
+def _fill_array(wire: pb.Array, array: Array) -> None:
+    wire.shape.extend(array.shape)
+    wire.data = array.astype(_FLOAT, copy=False).tobytes()
+
+
+def _read_array(wire: pb.Array) -> Array:
+    try:
+        return np.frombuffer(wire.data, _FLOAT).astype(np.float64).reshape(wire.shape[:])
+    except ValueError:
+        raise ProtocolError("an array's shape does not match its data") from None
 
 
 @cache
-def _converters(kind: Any) -> tuple[Convert, Convert]:
-    """The pair (to a proto message's keyword arguments, from a proto message) for a type."""
+def _codec(kind: Any) -> _Codec:
+    """For an array, or for a dataclass whose fields are scalars, arrays or further dataclasses."""
     if get_origin(kind) is np.ndarray:
-        return _array_to_wire, _array_from_wire
-    if not is_dataclass(kind):
-        return kind, kind
-    hints = get_type_hints(kind)
-    plan = []
+        return _Codec(_fill_array, _read_array)
+    hints, plan = get_type_hints(kind), []
     for field in fields(kind):
-        hint = hints[field.name]
-        optional = get_origin(hint) in (Union, UnionType)
-        if optional:
-            (hint,) = set(get_args(hint)) - {NoneType}
-        plan.append((field.name, optional, *_converters(hint)))
+        optional = NoneType in get_args(hint := hints[field.name])
+        hint = get_args(hint)[0] if optional else hint
+        nested = is_dataclass(hint) or get_origin(hint) is np.ndarray
+        plan.append((field.name, optional, _codec(hint) if nested else None))
 
-    def outward(value: Any) -> dict[str, Any]:
-        present = ((name, out, getattr(value, name)) for name, _, out, _ in plan)
-        return {name: out(item) for name, out, item in present if item is not None}
+    def fill(wire: Any, message: Any) -> None:
+        wire.SetInParent()
+        for name, _, codec in plan:
+            if (value := getattr(message, name)) is None:
+                continue
+            if codec:
+                codec.fill(getattr(wire, name), value)
+            else:
+                setattr(wire, name, value)
 
-    def inward(wire: Any) -> Any:
-        values = {
-            name: None if optional and not wire.HasField(name) else back(getattr(wire, name))
-            for name, optional, _, back in plan
-        }
-        return kind(**values)  # type: ignore[operator]
+    def read(wire: Any) -> Any:
+        values = []
+        for name, optional, codec in plan:
+            if optional and not wire.HasField(name):
+                values.append(None)
+            else:
+                values.append(codec.read(getattr(wire, name)) if codec else getattr(wire, name))
+        return kind(*values)
 
-    return outward, inward
+    return _Codec(fill, read)

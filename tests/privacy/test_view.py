@@ -46,11 +46,11 @@ def test_leaving_rows_out_is_repeated_until_none_stands_out():
     batch.values[:3, WARD] = 2
     batch.values[0, AGE] = 900
     assert kept(batch) == set(range(3, 30))
-    reasons = shared_view([batch], STUDY, Policy()).rows.left_out()
+    reasons = shared_view([batch], STUDY, Policy()).rows.left_out
     assert reasons == {"a rare or extreme value of age": 1, "a rare level of ward": 2}
 
 
-def test_an_extreme_target_is_left_out():
+def test_an_extreme_target_is_left_out:
     batch = numbered(30)
     batch.target[0] = -1e4
     assert kept(batch) == set(range(1, 30))

@@ -1,6 +1,7 @@
 """The `fedmtl` command. Results go to stdout and progress to stderr."""
 
 import errno
+import gc
 import logging
 import os
 import signal
@@ -42,6 +43,8 @@ def _prepare_process(*, quiet: bool) -> None:
     # Our matrices are small, and idle BLAS threads spin, which starves sites that share cores.
     if "OMP_NUM_THREADS" not in os.environ:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and rounds make many objects and few cycles, so collecting often is wasted work.
+    gc.set_threshold(50_000)
     # gRPC's core would log every failed dial; we say what matters in our own words.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     signal.signal(signal.SIGINT, signal.default_int_handler)
