@@ -1,4 +1,4 @@
-# The demo: `docker compose up` runs a fusion study and then a MOCHA study of nine generated clinics,
+# The demo: `docker compose up` runs a fusion study and then a MOCHA study of twelve generated clinics,
 # each in its own container, and leaves the reports in ./results. For real hosts, see docs/deploy.md.
 
 x-container: &container
@@ -51,6 +51,9 @@ services:
       - glenside:/sites/glenside
       - harbour:/sites/harbour
       - islay:/sites/islay
+      - jesmond:/sites/jesmond
+      - kelso:/sites/kelso
+      - lydd:/sites/lydd
 
   coordinator:
     <<: *container
@@ -75,6 +78,9 @@ services:
   glenside: {<<: *site, volumes: ["glenside:/data"]}
   harbour: {<<: *site, volumes: ["harbour:/data"]}
   islay: {<<: *site, volumes: ["islay:/data"]}
+  jesmond: {<<: *site, volumes: ["jesmond:/data"]}
+  kelso: {<<: *site, volumes: ["kelso:/data"]}
+  lydd: {<<: *site, volumes: ["lydd:/data"]}
 
   results:
     <<: *step
@@ -93,6 +99,9 @@ services:
       - glenside:/sites/glenside:ro
       - harbour:/sites/harbour:ro
       - islay:/sites/islay:ro
+      - jesmond:/sites/jesmond:ro
+      - kelso:/sites/kelso:ro
+      - lydd:/sites/lydd:ro
     depends_on:
       coordinator: *succeeded
       ashford: *succeeded
@@ -104,6 +113,9 @@ services:
       glenside: *succeeded
       harbour: *succeeded
       islay: *succeeded
+      jesmond: *succeeded
+      kelso: *succeeded
+      lydd: *succeeded
 
 networks:
   default:
@@ -120,3 +132,6 @@ volumes:
   glenside:
   harbour:
   islay:
+  jesmond:
+  kelso:
+  lydd:
