@@ -5,6 +5,6 @@ from pathlib import Path
 
 project = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))["project"]
 for requirement in project["dependencies"]:
-    # Only the estimator classes and `reproduce` use it: never a site or a coordinator.
-    if not requirement.startswith("scikit-learn"):
+    # Only the estimator classes and `reproduce` use these: never a site or a coordinator.
+    if not requirement.startswith(("matplotlib", "scikit-learn")):
         print(requirement)
