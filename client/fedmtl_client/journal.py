@@ -67,7 +67,11 @@ class Journal:
         if not self._record.exists():
             return
         record = Record.load_json(self._record, "a site's record")
-        if record.basis == self._basis:
+        same = record.basis == self._basis
+        if same and resend:
+            # The site takes part again, as in a study that its lead has restarted.
+            self.stage = "uploaded" if self._upload.exists() else None
+        elif same:
             self.stage = record.stage
         elif resend:
             self._upload.unlink(missing_ok=True)

@@ -58,6 +58,11 @@ class Session:
         return Receipt()
 
     def _upload(self, call: Call) -> Upward | None:
+        if call.collecting and self.finished:
+            raise FedmtlError(
+                "the study has been restarted since this site finished; add --resend to take "
+                "part again and replace its model"
+            )
         if not call.collecting and not call.held:
             log.info("The study went ahead without an upload from here. The model will follow.")
             return None

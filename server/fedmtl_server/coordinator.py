@@ -15,7 +15,7 @@ from fedmtl_common.wording import duration, listing
 from fedmtl_server.engine import step
 from fedmtl_server.folder import StudyFolder
 from fedmtl_server.graph import Graph
-from fedmtl_server.results import Traffic
+from fedmtl_server.results import StudyResult, Traffic, study_result
 from fedmtl_server.roster import read_roster
 from fedmtl_server.state import (
     Effects,
@@ -136,6 +136,11 @@ class Coordinator:
             log.warning("The deadline passed with no answer from %s.", listing(before.awaited))
         if self.state.lost is not before.lost and (lost := self.state.lost - before.lost):
             log.warning("Going on without %s.", listing(lost))
+
+    def result(self) -> StudyResult:
+        """Of a finished study. Its counts of bytes are saved, so that it can be made again."""
+        self._store.save_state(self.state, self.traffic)
+        return study_result(self.state, self.traffic)
 
     def refresh_roster(self) -> None:
         """Take up invites and revocations made since the coordinator started."""

@@ -16,7 +16,7 @@ from fedmtl_server.coordinator import Coordinator, StalledError
 from fedmtl_server.folder import StudyFolder
 from fedmtl_server.graph import Graph
 from fedmtl_server.mailbox import Mailbox
-from fedmtl_server.results import StudyResult, study_result
+from fedmtl_server.results import StudyResult
 from fedmtl_server.roster import Roster
 from fedmtl_server.service import health_check, listening
 from fedmtl_server.state import Expired, Phase, Started
@@ -83,7 +83,7 @@ class Serving:
             ripe = coordinator.state.phase is Phase.DELIVERING
             ended, _ = await asyncio.wait([coordinator.ended], timeout=_TICK_SECONDS)
             if (ripe or ended) and not published and coordinator.state.phase is Phase.DELIVERING:
-                self.publish(study_result(coordinator.state, coordinator.traffic))
+                self.publish(coordinator.result())
                 published = True
             if ended:
                 coordinator.show_status()

@@ -65,6 +65,10 @@ def test_a_bad_value_stays_at_the_site(cli, deploy):
     assert all(part in error for part in ("east.csv", "62", "age", "Mr Secret"))
     assert "age" in note.read_text()
     assert "Secret" not in note.read_text()
+    unwritable = cli(
+        "check", deployment.folder.invite("east"), table, "--note", table / "x", code=1
+    )
+    assert note.read_text() in unwritable.err
     assert "Mr Secret" in cli(*deployment.join_arguments("east"), code=1).err
     assert not deployment.out("east").exists()
 

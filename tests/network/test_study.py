@@ -189,6 +189,19 @@ def test_a_changed_table_is_noticed_with_or_without_the_sites_folder(deploy, cli
     assert_as_in_process(deployment)
 
 
+def test_a_restarted_study_takes_the_same_upload_again(deploy):
+    deployment = deploy(small_study(), small_rows())
+    deployment.run()
+    (deployment.out(EAST) / "model.json").unlink()
+    for process in [
+        deployment.serve("--restart"),
+        *(deployment.join(s, "--resend") for s in SITES),
+    ]:
+        process.ends()
+    assert_as_in_process(deployment)
+    assert sent(deployment, EAST, "Summary") == 2
+
+
 def test_a_full_disk_gives_a_message_and_a_resumable_study(deploy):
     deployment = deploy(small_study(), small_rows())
     full = deployment.serve(

@@ -113,7 +113,7 @@ def _join(command: ArgumentParser) -> None:
         metavar="SECONDS",
         help="how long the coordinator may be out of reach (default: the study's deadline)",
     )
-    add("--resend", action="store_true", help="allow a second upload after a change")
+    add("--resend", action="store_true", help="upload again, after a change or a restarted study")
     carry = command.add_mutually_exclusive_group().add_argument
     carry("--offline", action="store_true", help="write the upload to DIR, to be carried")
     carry("--reply", type=Path, metavar="FILE", help="finish from a carried reply")

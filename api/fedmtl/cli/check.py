@@ -21,10 +21,14 @@ def run(arguments: Namespace) -> None:
     except TableError as error:
         if not arguments.data.exists():
             raise
-        write_whole(arguments.note, f"From {invite.site}, on {study.title}:\n{error.note}\n")
+        note = f"From {invite.site}, on {study.title}:\n{error.note}\n"
+        try:
+            write_whole(arguments.note, note)
+            where = f"{arguments.note}, which holds no row."
+        except OSError:
+            where = f"this note, which holds no row:\n{note}"
         raise FedmtlError(
-            f"{error}\nThat stays here. If the study should change instead, send its lead "
-            f"{arguments.note}, which holds no row."
+            f"{error}\nThat stays here. If the study should change instead, send its lead {where}"
         ) from None
     if arguments.json:
         print(as_json(site.upload, indent=1).decode())

@@ -27,5 +27,6 @@ def run(arguments: Namespace) -> None:
     else:
         participant.connect(out, resend=arguments.resend, wait=arguments.wait)
     result = participant.result
-    print(verdict(result.gain) if result else "This site had already finished the study.")
+    done = "This site had already finished. If the study has been restarted, add --resend."
+    print(verdict(result.gain) if result else done)
     print(f"Model: {out / 'model.json'}\nReport: {out / 'report.html'}")
