@@ -50,7 +50,7 @@ def test_leaving_rows_out_is_repeated_until_none_stands_out():
     assert reasons == {"a rare or extreme value of age": 1, "a rare level of ward": 2}
 
 
-def test_an_extreme_target_is_left_out:
+def test_an_extreme_target_is_left_out():
     batch = numbered(30)
     batch.target[0] = -1e4
     assert kept(batch) == set(range(1, 30))
