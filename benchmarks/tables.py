@@ -1,117 +1,85 @@
-"""Reading and writing tables: time beside the reader alone, and the memory that it takes.
+"""A fusion site with a very long table: python -m benchmarks.tables [ROWS]
 
-Each figure comes from a process of its own. Usage: python -m benchmarks.tables [ROWS]
+The time and memory are those of a real `fedmtl join` process, from its start to its report, in a
+study with two small sites. Its passes over the rows are counted in a second run, in this process.
 """
 
 import io
-import os
 import sys
-import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from fedmtl_client.tables import draft_study, read_cases, read_rows, read_sites, write_csv
-from fedmtl_common.study import Study
+from benchmarks.harness.figures import Row, duration, goal, print_table
+from benchmarks.harness.processes import new_crew
+from benchmarks.harness.studies import Deployment, related_tables, study_of
+from fedmtl.local import run_study
+from fedmtl_client.rows import Batch, Rows
+from fedmtl_client.tables import read_rows, write_csv
 
 PIECE = 100_000
-NUMBERS = [f"x{number}" for number in range(16)]
-LEVELS = ["north", "south", "east", "west"]
-STUDY = Study.parse(
-    {
-        "target": {"name": "y"},
-        "features": [
-            *({"name": name} for name in NUMBERS),
-            *({"name": name, "type": "category", "levels": LEVELS} for name in ("a", "b")),
-        ],
-    },
-    "the benchmark",
-)
+READER = "import sys, polars; [None for _ in polars.scan_csv(sys.argv[1]).collect_batches()]"
+BINARY = {"name": "target", "type": "binary", "positive": ["1"], "negative": ["0"]}
 
 
-def generate(path: Path, rows: int) -> None:
-    """20 columns: a site of 1,000, a target, 16 numbers (one with gaps) and 2 categories."""
-    random = np.random.default_rng(0)
-    piece = {name: random.normal(50, 10, PIECE).round(3) for name in ["y", *NUMBERS]}
-    piece["x0"][random.random(PIECE) < 0.1] = np.nan
-    piece |= {name: random.choice(LEVELS, PIECE) for name in ("a", "b")}
-    piece["site"] = random.choice([f"site {number}" for number in range(1_000)], PIECE)
+@dataclass
+class Counted:
+    rows: Rows
+    passes: int = 0
+
+    def __iter__(self) -> Iterator[Batch]:
+        self.passes += 1
+        return iter(self.rows)
+
+
+def lengthen(path: Path, columns: dict[str, np.ndarray], rows: int) -> None:
     text = io.BytesIO()
-    write_csv([piece], text)
+    write_csv([columns], text)
     header, body = text.getvalue().split(b"\n", 1)
     with path.open("wb") as file:
         file.writelines([header + b"\n", *[body] * (rows // PIECE)])
 
 
-def reader_alone(path: Path) -> None:
-    import polars as pl
-
-    for _ in pl.scan_csv(path).collect_batches():
-        pass
-
-
-def site_reads(path: Path) -> None:
-    table = read_rows(path, STUDY)
-    for _ in range(5):
-        for _batch in table:
-            pass
+def count_passes(deployment: Deployment, site: str) -> int:
+    study = deployment.study
+    rows = {name: Counted(read_rows(deployment.table(name), study)) for name in deployment.sites}
+    run_study(study, rows).assess(site)
+    return rows[site].passes + 2  # One parses the file, and one takes its fingerprint.
 
 
-def sites_read(path: Path) -> None:
-    for rows in read_sites(path, STUDY, "site").rows.values():
-        for _batch in rows:
-            pass
-
-
-def predict_reads_and_writes(path: Path) -> None:
-    chunks = read_cases(path, STUDY.encoding, site_column="site")
-    with Path(os.devnull).open("wb") as out:
-        write_csv(({"prediction": chunk.values[:, -1] / 7} for chunk in chunks), out)
-
-
-def draft(path: Path) -> None:
-    draft_study([path], "target", site_column="site", private=False)
-
-
-def _timed(job: Callable[[Path], None], path: Path) -> tuple[float, float]:
-    start = time.process_time()
-    job(path)
-    seconds = time.process_time() - start
-    status = Path("/proc/self/status").read_text()
-    return seconds, int(status.partition("VmHWM:")[2].split()[0]) / 1024
-
-
-def measure(job: Callable[[Path], None], path: Path) -> tuple[float, float]:
-    """The processor seconds, over all threads, and peak MiB of a job in a new process."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(_timed, job, path).result()
-
-
-def main(rows: int) -> None:
-    print("| job | CPU seconds | reader alone, one pass | MiB | target |\n|---|---|---|---|---|")
-
-    def show(name: str, job: Callable[[Path], None], path: Path, alone: str, target: str) -> None:
-        seconds, memory = measure(job, path)
-        print(f"| {name} | {seconds:.2f} | {alone} | {memory:.0f} | {target} |", flush=True)
-
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "table.csv"
-        generate(path, rows)
-        alone = f"{measure(reader_alone, path)[0]:.2f}"
-        target = "2 times the reader for each pass; 500 MB"
-        show(f"{rows:,} rows × 20 columns, checked, then 5 passes", site_reads, path, alone, target)
-        generate(path, 1_000_000)
-        alone = f"{measure(reader_alone, path)[0]:.2f}"
-        name = "`predict`'s reading and writing, 1,000,000 rows"
-        show(name, predict_reads_and_writes, path, alone, "2 times the reader")
-        show("1,000,000 rows split into 1,000 sites", sites_read, path, alone, "")
-    if datasets := os.environ.get("FEDMTL_DATASETS"):
-        show("a draft of school", draft, Path(datasets) / "school" / "train.csv", "", "0.15 s")
+def measure(rows: int, *, binary: bool) -> Row:
+    tables = related_tables(3, PIECE, 20)
+    for columns in tables.values():
+        columns["x1"][::10] = np.nan
+        if binary:
+            columns["target"] = (columns["target"] > 0).astype(float)
+    study = study_of(tables, {"name": "fusion"}, **({"target": BINARY} if binary else {}))
+    small = {site: {name: c[:500] for name, c in table.items()} for site, table in tables.items()}
+    with new_crew() as crew:
+        deployment = Deployment.prepare(crew.folder, study, small)
+        site = deployment.sites[0]
+        lengthen(deployment.table(site), tables[site], rows)
+        began = time.monotonic()
+        crew.start("reader", [sys.executable, "-c", READER, deployment.table(site)])
+        reader = crew.finish() - began
+        began = time.monotonic()
+        deployment.launch(crew)
+        memory = crew.weigh([site], until=lambda: not crew.running(), every=0.1) * 2**20 / 1e6
+        seconds = time.monotonic() - began
+        passes = count_passes(deployment, site)
+    return (
+        f"{rows:,} × 20, {'two classes' if binary else 'a number'}",
+        *(duration(seconds), passes, duration(reader)),
+        goal("twice the reader for those passes", seconds <= 2 * passes * reader),
+        f"{memory:.0f} MB",
+        goal("500 MB", memory < 500),
+    )
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 10_000_000)
+    length = int(sys.argv[1]) if sys.argv[1:] else 10_000_000
+    header = "table and target", "`join`", "passes", "Polars alone, one pass", "goal"
+    print_table((*header, "memory", "goal"), (measure(length, binary=b) for b in (False, True)))
