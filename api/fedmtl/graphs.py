@@ -11,13 +11,18 @@ from fedmtl_common.wording import listing
 from fedmtl_server.graph import Graph
 
 
+def graph_file(study: Study) -> Path | None:
+    method = study.method
+    return None if isinstance(method, FusionOptions) or method.graph is None else Path(method.graph)
+
+
 def study_graph(study: Study, folder: Path, sites: Iterable[str]) -> Graph | None:
     """Its edges, by the sites' own spelling of their names. The file's name is from `folder`."""
-    if isinstance(study.method, FusionOptions) or study.method.graph is None:
+    if (file := graph_file(study)) is None:
         return None
     from fedmtl_client.tables import read_edges
 
-    path = folder / study.method.graph
+    path = folder / file
     edges = read_edges(path)
     names = {match_key(site): site for site in sites}
     if unknown := {name for pair in edges for name in pair if match_key(name) not in names}:

@@ -20,6 +20,7 @@ from fedmtl_client.session import Session
 from fedmtl_client.site import Site
 from fedmtl_client.tables import NO_ALIASES, Aliases, Source, read_rows
 from fedmtl_client.view import Withheld
+from fedmtl_common.errors import FedmtlError
 from fedmtl_common.invite import Invite, read_invite
 from fedmtl_common.messages import Outcome
 from fedmtl_common.wording import count
@@ -100,23 +101,43 @@ def join(
     data: Source,
     out: str | PathLike[str],
     *,
-    policy: Policy | None = None,
-    aliases: Aliases = NO_ALIASES,
+    policy: Policy | str | PathLike[str] | None = None,
+    aliases: Aliases | str | PathLike[str] | None = None,
     resend: bool = False,
     wait: float | None = None,
 ) -> Model:
     """Take part in a live study, as `fedmtl join` does, and return this site's model.
 
     `data` is a data frame or a table's path. `out` receives the model, the report and the record
-    of all that was sent. `wait` is how many seconds the coordinator may be out of reach.
+    of all that was sent. `policy` and `aliases` may be the paths of their files. `wait` is how
+    many seconds the coordinator may be out of reach.
     """
-    participant = Participant.prepare(read_invite(Path(invite)), data, policy or Policy(), aliases)
+    invite_file, folder = _path(invite, "invite"), _path(out, "out")
+    if blocking := [path for path in (folder, *folder.parents) if path.is_file()]:
+        raise FedmtlError(f"out must be a folder for the results, and {blocking[0]} is a file")
+    if wait is not None and not (isinstance(wait, int | float) and wait >= 0):
+        raise FedmtlError(f"wait must be a number of seconds, 0 or more, not {wait!r}")
+    participant = Participant.prepare(
+        read_invite(invite_file),
+        data,
+        Policy() if policy is None else Policy.given(policy, "policy"),
+        NO_ALIASES if aliases is None else Aliases.given(aliases, "aliases"),
+    )
     try:
         asyncio.get_running_loop()
     except RuntimeError:
-        participant.connect(Path(out), resend=resend, wait=wait)
+        participant.connect(folder, resend=resend, wait=wait)
     else:
         # A notebook's thread already runs an event loop, and a thread can run only one.
         with ThreadPoolExecutor(1) as thread:
-            thread.submit(participant.connect, Path(out), resend=resend, wait=wait).result()
+            thread.submit(participant.connect, folder, resend=resend, wait=wait).result()
     return load_model(out)
+
+
+def _path(value: object, argument: str) -> Path:
+    if not isinstance(value, str | PathLike):
+        raise FedmtlError(
+            f"{argument} must be a path, not {type(value).__name__}; "
+            "the order is join(invite, data, out)"
+        )
+    return Path(value)

@@ -58,13 +58,19 @@ class Model(Settings):
     def save(self, folder: str | PathLike[str]) -> None:
         write_whole(Path(folder, FILE_NAME), self.model_dump_json(indent=1, exclude_none=True))
 
-    def predict(self, data: Source, *, aliases: Aliases | None = None) -> Array:
+    def predict(
+        self, data: Source, *, aliases: Aliases | str | PathLike[str] | None = None
+    ) -> Array:
         """For each row: the target's value, the probability of the positive class, or a score."""
         chunks = self.predict_columns(data, aliases=aliases)
         return np.concatenate([columns["prediction"] for columns in chunks])
 
     def predict_columns(
-        self, data: Source, *, intervals: bool = False, aliases: Aliases | None = None
+        self,
+        data: Source,
+        *,
+        intervals: bool = False,
+        aliases: Aliases | str | PathLike[str] | None = None,
     ) -> Iterator[dict[str, NDArray[Any]]]:
         """The columns that `fedmtl predict` prints, a chunk of rows at a time."""
         if intervals and all(equation.covariance is None for equation in self._equations):
@@ -74,7 +80,7 @@ class Model(Settings):
         cases = read_cases(
             data,
             self.study.encoding,
-            aliases=aliases or self.aliases,
+            aliases=self.aliases if aliases is None else Aliases.given(aliases, "aliases"),
             site_column=self.site_column,
         )
         unseen: Counter[str] = Counter()
@@ -115,7 +121,7 @@ class Model(Settings):
         show = probability if self.link == "logit" else np.asarray
         columns: dict[str, NDArray[Any]] = {"prediction": show(predictor)}
         if (target := self.study.target).binary:
-            labels = np.array([target.negative[0], target.positive[0]], dtype=object)
+            labels = np.array(target.classes, dtype=object)
             columns["label"] = labels[(predictor > self.threshold).astype(np.intp)]
         if intervals:
             reach = self._reach(values, np.broadcast_to(chosen, len(values)))

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from fedmtl_common.columns import Text
-from fedmtl_common.settings import Settings
+from fedmtl_common.settings import Settings, Several
 
 
 class Policy(Settings):
@@ -21,15 +21,15 @@ class Policy(Settings):
     min_rows_logistic_mocha: int = Field(default=50, ge=1)
     allow_hinge: bool = False
     """Sums of hinge updates expose single rows at any size."""
-    methods: tuple[Literal["fusion", "fusion-paper", "mocha"], ...] = (
+    methods: Several[Literal["fusion", "fusion-paper", "mocha"]] = (
         "fusion",
         "fusion-paper",
         "mocha",
     )
     max_rounds: int = Field(default=10_000, ge=1)
     """After answering this many rounds of MOCHA, the site withdraws."""
-    withhold: tuple[Text, ...] = ()
-    """Features that are shared as if never recorded. The site's own model still uses them."""
+    withhold: Several[Text] = ()
+    """Features that are shared as if never recorded."""
     person: Text | None = None
 
 

@@ -2,16 +2,30 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable
-from typing import Annotated, Literal, Self
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, StringConstraints, model_validator
 
-from fedmtl_common.settings import Settings
+from fedmtl_common.settings import Settings, Several
 
 MAX_LEVELS = 1_000
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1_000)]
+
+
+def _pairs(table: Any) -> tuple[Any, ...]:
+    if not isinstance(table, Mapping | tuple):
+        raise ValueError('should give each value its label, as in { 1 = "mild", 2 = "severe" }')
+    return tuple(dict(table).items())
+
+
+Labels = Annotated[
+    tuple[tuple[Text, Text], ...],
+    BeforeValidator(_pairs),
+    PlainSerializer(dict, return_type=dict[str, str]),
+]
+"""Written as a table, and held as pairs so that a study can be hashed."""
 
 # What word processors and spreadsheets put in place of plain quotes and dashes, or add unseen.
 _TYPOGRAPHY = str.maketrans("‘’“”‐–—−", "''\"\"----", "\0\ufeff\u200b\u200e\u200f\u00ad")
@@ -44,8 +58,12 @@ def require_distinct(what: str, texts: Iterable[str]) -> None:
 
 class Column(Settings):
     name: Text
+    label: Text | None = None
+    """What reports call the column."""
+    level_labels: Labels = ()
+    """What reports call its levels, or the values of a binary target."""
     unit: Text | None = None
-    missing: tuple[Text, ...] = ()
+    missing: Several[Text] = ()
     """Codes that mean "not recorded" in this column, beside the usual `?`, `NA` and empty."""
     range: tuple[float, float] | None = None
     """The lowest and highest valid values of a number."""
@@ -58,18 +76,30 @@ class Column(Settings):
             raise ValueError("range must be [lowest, highest]")
         return self
 
+    @property
+    def shown_name(self) -> str:
+        return self.label or self.name
+
+    def shown_level(self, level: str) -> str:
+        return dict(self.level_labels).get(level, level)
+
+    def _check_labelled(self, levels: tuple[str, ...]) -> None:
+        for level, _ in self.level_labels:
+            if level not in levels:
+                raise ValueError(f"level_labels has {level!r}, which is not a listed value")
+
 
 class Feature(Column):
     type: Literal["number", "category", "date"] = "number"
     """A date is read as days since 1970-01-01."""
-    levels: tuple[Text, ...] = Field(default=(), max_length=MAX_LEVELS)
+    levels: Several[Text] = Field(default=(), max_length=MAX_LEVELS)
     reference: Text | None = None
     """The level that the others are compared with; the first one if not given."""
 
     @model_validator(mode="after")
     def _check_levels(self) -> Self:
         if self.type != "category":
-            if self.levels or self.reference or self.other:
+            if self.levels or self.reference or self.other or self.level_labels:
                 raise ValueError('only a feature with type = "category" has levels')
             return self
         if len(self.levels) < 2:
@@ -78,6 +108,7 @@ class Feature(Column):
         for key, level in (("reference", self.reference), ("other", self.other)):
             if level is not None and level not in self.levels:
                 raise ValueError(f"{key} = {level!r} is not one of the levels")
+        self._check_labelled(self.levels)
         return self
 
     @property
@@ -87,16 +118,27 @@ class Feature(Column):
 
 class Target(Column):
     type: Literal["number", "binary"] = "number"
-    positive: tuple[Text, ...] = ()
-    """The values that count as the outcome; the first is the label that `predict` prints."""
-    negative: tuple[Text, ...] = ()
+    positive: Several[Text] = ()
+    """The values that count as the outcome; the first is the one that `predict` prints."""
+    negative: Several[Text] = ()
+    above: float | None = None
+    """In place of the two lists: the outcome is any number above this."""
+    at_least: float | None = None
 
     @model_validator(mode="after")
     def _check_classes(self) -> Self:
-        if self.binary and not (self.positive and self.negative):
-            raise ValueError("a binary target lists its positive and its negative values")
-        if not self.binary and (self.positive or self.negative):
-            raise ValueError('only a target with type = "binary" has positive and negative values')
+        listed = bool(self.positive or self.negative)
+        ways = listed + (self.above is not None) + (self.at_least is not None)
+        if ways and not self.binary:
+            raise ValueError(
+                'only a target with type = "binary" has positive and negative values, or a bound'
+            )
+        if self.binary and (ways != 1 or bool(self.positive) != bool(self.negative)):
+            raise ValueError(
+                "a binary target either lists its positive and its negative values, or has one "
+                "bound: above or at_least"
+            )
+        self._check_labelled(self.positive + self.negative)
         require_distinct("target values", self.positive + self.negative + self.missing)
         if self.other is not None and self.other not in self.positive + self.negative:
             raise ValueError(f"other = {self.other!r} is not a positive or negative value")
@@ -105,3 +147,16 @@ class Target(Column):
     @property
     def binary(self) -> bool:
         return self.type == "binary"
+
+    @property
+    def classes(self) -> tuple[str, str]:
+        """What `predict` prints for a row without the outcome, and for one with it."""
+        return (self.negative[0], self.positive[0]) if self.positive else ("0", "1")
+
+    @property
+    def shown_outcome(self) -> str:
+        """What follows the name of a binary target to say which class is predicted."""
+        if self.positive:
+            return "= " + " or ".join(dict.fromkeys(map(self.shown_level, self.positive)))
+        bound = f"≥ {self.at_least:,.12g}" if self.above is None else f"> {self.above:,.12g}"
+        return f"{bound} {self.unit}" if self.unit else bound

@@ -68,11 +68,12 @@ class Study(Settings):
 
     @cached_property
     def digest(self) -> bytes:
-        """A hash of all that decides what sites send; the title and schedule may change freely.
+        """A hash of all that decides what sites send; the title, labels and schedule may change.
 
         Settings at their defaults are left out, so a later release that adds one keeps the hash.
         """
         parts = [self.target, *self.encoding.features, self.method]
-        content = [part.model_dump(mode="json", exclude_defaults=True) for part in parts]
+        labels = {"label", "level_labels"}
+        content = [p.model_dump(mode="json", exclude=labels, exclude_defaults=True) for p in parts]
         canonical = json.dumps([self.method.name, self.weight, content], sort_keys=True)
         return hashlib.sha256(canonical.encode()).digest()

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from fedmtl.cli.arguments import build_parser
+from fedmtl.graphs import study_graph
 from fedmtl_common.invite import read_invite
 from fedmtl_common.study import Study
 from tests.studies import small_rows, write_table
@@ -34,6 +35,20 @@ def test_init_takes_a_methods_options(cli, study, tmp_path):
     cli(*arguments, "--method", "mocha", "--option", "lam=0.5", "max_rounds=7")
     method = Study.load(tmp_path / "other/study.toml").method
     assert (method.name, method.lam, method.max_rounds) == ("mocha", 0.5, 7)
+
+
+def test_init_checks_a_graph_and_puts_it_where_serve_looks(cli, study, tmp_path):
+    edges, out = tmp_path / "edges.csv", tmp_path / "other"
+    arguments = ("init", tmp_path / "sample.csv", "--target", "y", "--out", out)
+    arguments += ("--method", "fusion-paper", "--option", f"graph={edges}")
+    assert "cannot be read" in cli(*arguments, code=1).err
+    assert not out.exists()
+    edges.write_text("from,to,weight\neast,west,2\n")
+    cli(*arguments)
+    edges.unlink()
+    drafted = Study.load(out / "study.toml")
+    assert drafted.method.graph == "edges.csv"
+    assert study_graph(drafted, out, ["east", "west"]) == {("east", "west"): 2}
 
 
 def test_secrets_are_private_and_never_shown(cli, study):
@@ -85,6 +100,7 @@ def test_each_command_has_help(command, capsys):
     ("modules", "unwanted"),
     [
         ("fedmtl.cli", "numpy pydantic grpc"),
+        ("fedmtl.graphs", "fedmtl_client"),
         (
             "fedmtl.cli.join, fedmtl_client.connection, fedmtl_client.fusion",
             "scipy numba pandas sklearn matplotlib fedmtl_server",

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import fedmtl
 from fedmtl_client.equation import quantile_975
 from tests.processes import column
 from tests.studies import SITES, small_rows, small_study, write_table
@@ -71,6 +72,55 @@ def test_a_bad_value_stays_at_the_site(cli, deploy):
     assert note.read_text() in unwritable.err
     assert "Mr Secret" in cli(*deployment.join_arguments("east"), code=1).err
     assert not deployment.out("east").exists()
+
+
+def test_check_writes_no_note_for_a_mistake_that_is_the_sites_own(cli, deploy):
+    deployment = deploy(small_study(), small_rows())
+    aliases, note = deployment.root / "aliases.toml", deployment.root / "note.txt"
+    aliases.write_text("[missing]\nagee = 0")
+    start = ("check", deployment.folder.invite("east"), "--note", note)
+    for rest in ([deployment.root], [deployment.table("east"), "--aliases", aliases]):
+        assert "lead" not in cli(*start, *rest, code=1).err.replace(str(deployment.root), "")
+    assert not note.exists()
+
+
+def test_each_mistake_in_a_call_of_join_is_explained(deploy):
+    deployment = deploy(small_study(), small_rows())
+    table, settings = deployment.table("east"), deployment.root / "settings.toml"
+    invite, out = deployment.folder.invite("east"), deployment.out("east")
+    settings.write_text('absent = "y"')
+    for mistake, cause in (
+        ({"aliases": str(settings)}, "'y' as absent"),
+        ({"policy": settings}, "absent: no such setting"),
+        ({"policy": {"min_count": 3}}, "policy must be a fedmtl.Policy"),
+        ({"invite": {"y": [1]}, "data": invite}, "invite must be a path"),
+        ({"invite": table, "data": invite}, "is not an invite"),
+        ({"invite": out / "lost.invite"}, "No such file"),
+        ({"data": 3}, "data frame"),
+        ({"out": table}, "east.csv is a file"),
+        ({"wait": "long"}, "number of seconds"),
+    ):
+        with pytest.raises(fedmtl.FedmtlError, match=cause):
+            fedmtl.join(**{"invite": invite, "data": table, "out": out, "wait": 0} | mistake)
+
+
+def test_simulate_replaces_only_a_simulation(cli, deploy, tmp_path):
+    table, out = simulated(cli, tmp_path)
+    cli("simulate", table, *DRAFTED, "--out", out)
+    results = deploy(small_study(), small_rows()).folder.results
+    assert "another --out" in cli("simulate", table, *DRAFTED, "--out", results, code=1).err
+    for content in ('{"report": "site"}', '{"report": "study"}', "not ours"):
+        (out / "results.json").write_text(content)
+        assert "another --out" in cli("simulate", table, *DRAFTED, "--out", out, code=1).err
+        assert (out / "results.json").read_text() == content
+
+
+def test_simulate_refuses_a_target_that_never_varies(cli, deploy, tmp_path):
+    rows = small_rows(binary=True)
+    study = deploy(small_study(binary=True), rows).folder.path
+    table = write_table(tmp_path / "ill.csv", {s: [b[b.target == 1]] for s, (b,) in rows.items()})
+    flags = ("--site-column", "site", "--study", study, "--out", tmp_path / "out")
+    assert "'y' never varies" in cli("simulate", table, *flags, code=1).err
 
 
 def test_the_model_file_can_be_applied_by_hand(cli, tmp_path):

@@ -1,5 +1,6 @@
 import pytest
 
+from fedmtl import Aliases, Policy
 from fedmtl_common.address import Address
 from fedmtl_common.errors import FedmtlError
 from fedmtl_common.study import Study
@@ -14,6 +15,26 @@ def test_the_digest_ignores_title_schedule_and_the_order_of_features():
     study = small_study()
     features = study.model_dump()["features"][::-1]
     assert amended(title="x", schedule={"quorum": 4}, features=features).digest == study.digest
+
+
+def test_labels_stay_out_of_the_digest_and_the_study_can_be_hashed():
+    age, dose, ward = small_study().model_dump()["features"]
+    ward |= {"label": "Ward", "level_labels": {"b": "surgery"}}
+    study = amended(target={"name": "y", "label": "Stay"}, features=[age, dose, ward])
+    assert study.digest == small_study().digest
+    assert len({study, Study.model_validate_json(study.model_dump_json()), small_study()}) == 2
+
+
+def test_a_lone_value_is_a_list_of_one():
+    assert Policy(withhold="chol", methods="mocha") == Policy(withhold=["chol"], methods=["mocha"])
+    assert Aliases(missing={"trestbps": 0}).missing == {"trestbps": ("0",)}
+
+
+def test_a_mistake_in_python_reads_as_in_a_file():
+    with pytest.raises(FedmtlError, match=r"^Policy: min_cuont: .* delete it, or upgrade fedmtl$"):
+        Policy(min_cuont=3)
+    with pytest.raises(FedmtlError, match=r"^Aliases: column: no such setting"):
+        Aliases(column={})
 
 
 def test_the_digest_covers_target_features_and_method():
@@ -37,6 +58,10 @@ def test_the_digest_covers_target_features_and_method():
         ({"features": [{"name": "cp", "type": "category"}]}, "features.cp: a category needs"),
         ({"features": [{"name": "(intercept)"}]}, "rename a column"),
         ({"target": {"name": "y", "type": "binary"}}, "positive"),
+        ({"target": {"name": "y", "above": 0}}, 'type = "binary"'),
+        ({"target": {"name": "y", "type": "binary", "above": 0, "at_least": 1}}, "one bound"),
+        ({"target": {"name": "y", "level_labels": {"1": "ill"}}}, "'1', which is not a listed"),
+        ({"target": {"name": "y", "level_labels": ["ill"]}}, "give each value its label"),
         ({"format": 2}, "upgrade fedmtl"),
     ],
 )

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from fedmtl_client.rows import gather
 from fedmtl_client.tables import (
     TableError,
     draft_from_dictionary,
@@ -118,10 +119,53 @@ def test_three_text_values_need_a_choice():
         draft_study([table], "y", positive=["d"])
 
 
-@pytest.mark.parametrize("positive", [["1", "2.0"], ["1,2"], [">0"], [">=1"]])
+@pytest.mark.parametrize("positive", [["1", "2.0"], ["1,2"]])
 def test_ways_to_name_the_positive_values(positive):
     target = draft_study([BASE | {"y": cycle(0, 1, 2)}], "y", positive=positive).study.target
     assert (target.negative, target.positive) == (("0",), ("1", "2"))
+
+
+@pytest.mark.parametrize(("bound", "classes"), [(">0", [0, 0, 1, 1, 1]), (">=1", [0, 0, 0, 1, 1])])
+def test_a_bound_classes_numbers_that_the_sample_lacks(tmp_path, bound, classes):
+    draft = draft_study([BASE | {"y": cycle(0, 1)}], "y", positive=[bound])
+    study = Study.load(save(tmp_path, render_study(draft.study, {}), "study.toml"))
+    elsewhere = {"x": range(6), "y": [-1, 0, "0,5", 1, "?", 4]}
+    assert gather(read_rows(elsewhere, study)).target.tolist() == classes
+    assert study.target.classes == ("0", "1")
+    with pytest.raises(TableError, match="'ill' is not a number"):
+        read_rows({"x": [1], "y": ["ill"]}, study)
+
+
+def test_a_bound_needs_numbers_and_does_not_hide_a_missing_code():
+    with pytest.raises(TableError, match="needs numbers"):
+        draft_study([BASE | {"y": cycle("a", "b")}], "y", positive=[">0"])
+    literal = draft_study([BASE | {"y": cycle("<=50", ">50")}], "y", positive=[">50"])
+    assert literal.study.target.positive == (">50",)
+    table = BASE | {"y": [*BASE["y"][1:], 999]}
+    study = draft_study([table], "y", positive=[">0"]).study
+    assert "'y' is 999" in read_rows(table, study).notes[0]
+
+
+def test_a_grade_that_the_sample_lacks_is_no_misspelling():
+    draft = draft_study([BASE | {"y": cycle(0, 1)}], "y", positive=["1", "2"])
+    assert draft.study.target.positive == ("1", "2")
+    assert draft.notes == ("No row has y = '2'. The study keeps that for other sites.",)
+    assert (
+        "spelling"
+        in draft_study([BASE | {"y": cycle("a", "b")}], "y", positive=["a", "bb"]).notes[0]
+    )
+
+
+def test_a_category_of_identifiers_is_left_out_for_its_rare_values():
+    draft = draft_study([BASE | {"pid": range(COUNT)}], "y", categories=["pid"])
+    assert "each of its 60 values is in fewer than 3 rows" in draft.notes[0]
+
+
+def test_a_drafts_method_can_be_changed_by_its_name_alone(tmp_path):
+    text = render_study(STUDY, {}).replace('name = "fusion"', 'name = "mocha"')
+    assert Study.load(save(tmp_path, text, "study.toml")).method.name == "mocha"
+    text = render_study(STUDY, {}).replace("# max_groups = 8", "max_groups = 2")
+    assert Study.load(save(tmp_path, text, "study.toml")).method.max_groups == 2
 
 
 def test_a_frame_declares_its_own_categories():
@@ -147,7 +191,7 @@ def test_the_raw_heart_traps(tmp_path, datasets):
     assert all(flag in " ".join(draft.notes) for flag in ("--missing chol=0", "--ignore ca"))
     assert [read_rows(path, draft.study).count for path in paths] == [303, 294, 123, 200]
     alone = draft_study(paths[:1], "num")
-    assert "--positive 1 --positive 2 --positive 3 --positive 4" in " ".join(alone.notes)
+    assert "--positive '>0'" in " ".join(alone.notes)
 
 
 DICTIONARY = """\
@@ -173,6 +217,7 @@ def test_a_dictionary(tmp_path):
     found = {name: f.model_dump(exclude_defaults=True) for name, f in features(draft).items()}
     assert found.pop("chol") == {
         "name": "chol",
+        "label": "Serum cholesterol",
         "unit": "mg/dl",
         "missing": ("0",),
         "range": (50, 700),
@@ -187,7 +232,17 @@ def test_a_dictionary(tmp_path):
     }
     assert draft.study.target.positive == ("yes",)
     assert "'mrn'" in draft.notes[0]
-    assert "1 = typical" in draft.comments["cp"]
+    assert found["cp"]["level_labels"] == {"1": "typical", "2": "atypical"}
+
+
+def test_a_dictionary_labels_the_target_and_keeps_long_descriptions_as_comments(tmp_path):
+    story = "measured at rest " * 5 + "twice"
+    text = f"column,type,levels,description\nx,number,,{story}\ny,binary,0 = well|1 = ill,State\n"
+    draft = draft_from_dictionary(save(tmp_path, text), "y")
+    assert (draft.study.target.shown_name, draft.study.target.shown_outcome) == ("State", "= ill")
+    assert (features(draft)["x"].label, draft.comments["x"]) == (None, story)
+    bounded = draft_from_dictionary(save(tmp_path, text), "x", positive=[">=6.5"]).study.target
+    assert (bounded.binary, bounded.at_least) == (True, 6.5)
 
 
 @pytest.mark.parametrize(
@@ -201,6 +256,7 @@ def test_a_dictionary_fault_names_its_row(tmp_path, right, wrong):
 @pytest.mark.parametrize("method", ["fusion", "fusion-paper", "mocha"])
 def test_the_study_file_reads_back_equal(tmp_path, method):
     awkward = {"name": 'a "b"\\\n#c\x1b', "type": "category", "levels": [*map(str, range(99))]}
+    awkward |= {"label": "Étage", "level_labels": {"1": 'the "first"', "20": "top"}}
     content = STUDY.model_dump()
     content |= {"method": {"name": method}, "features": [*content["features"], awkward]}
     study = Study.parse(content, "the test")

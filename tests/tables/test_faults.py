@@ -7,6 +7,7 @@ import pytest
 
 from fedmtl_client.tables import TableError, draft_study, read_cases, read_rows
 from fedmtl_common.errors import FedmtlError
+from tests.studies import small_study
 from tests.tables.clinic import HEADER, STUDY, as_text, patients, read, save
 
 
@@ -40,6 +41,31 @@ def test_aliases_rename_and_excuse_columns(tmp_path):
     expected[:, 1] = np.nan
     np.testing.assert_array_equal(read(path, columns={"alter": "age"}, absent=["income"]), expected)
     assert "'agee'" in str(refusal(path, missing={"agee": ["0"]}))
+
+
+@pytest.mark.parametrize(
+    ("aliases", "cause"),
+    [({"absent": "ill"}, "only a feature can be"), ({"columns": {"id": "agee"}}, "'agee'")],
+)
+def test_a_mistake_in_the_aliases_is_no_matter_for_the_lead(tmp_path, aliases, cause):
+    error = refusal(save(tmp_path, as_text(patients()[0])), **aliases)
+    assert cause in str(error) and error.note is None
+
+
+@pytest.mark.parametrize("person", ["Age", "ill", "w"])
+def test_the_person_column_is_never_part_of_the_model(person):
+    with pytest.raises(TableError, match="both the policy's person column"):
+        read_rows({}, STUDY.model_copy(update={"weight": "w"}), person=person)
+
+
+@pytest.mark.parametrize(
+    ("binary", "words"), [(True, "only one of its two"), (False, "the same value")]
+)
+def test_a_target_that_never_varies_is_noted(tmp_path, any_length, binary, words):
+    text = "age,dose,ward,y\n" + "50,2,a,1\n" * 99
+    for last, noted in (("1", True), ("0", False)):
+        table = read_rows(save(tmp_path, f"{text}50,2,a,{last}\n"), small_study(binary=binary))
+        assert any(words in note for note in table.notes) == noted
 
 
 CLEAN = as_text(patients()[0])

@@ -19,7 +19,7 @@ def run(arguments: Namespace) -> None:
     try:
         site = Participant.prepare(invite, arguments.data, policy, aliases).site
     except TableError as error:
-        if not arguments.data.exists():
+        if error.note is None:
             raise
         note = f"From {invite.site}, on {study.title}:\n{error.note}\n"
         try:

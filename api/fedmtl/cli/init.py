@@ -2,11 +2,14 @@
 
 import logging
 from argparse import Namespace
+from pathlib import Path
 
 from fedmtl.cli.drafting import complete, draft_from_samples
-from fedmtl_client.tables import draft_from_dictionary, is_dictionary
+from fedmtl.graphs import graph_file
+from fedmtl_client.tables import draft_from_dictionary, is_dictionary, read_edges
 from fedmtl_common.errors import FedmtlError
 from fedmtl_common.files import write_whole
+from fedmtl_common.study import Study
 from fedmtl_common.study_file import render_study
 from fedmtl_server.folder import StudyFolder
 
@@ -29,6 +32,25 @@ def run(arguments: Namespace) -> None:
     else:
         draft = draft_from_samples(arguments, arguments.samples)
     draft = complete(draft, arguments, arguments.title or folder.path.resolve().name)
-    write_whole(folder.study_file, render_study(draft.study, draft.comments))
+    study = _with_graph_copied(draft.study, folder.path)
+    write_whole(folder.study_file, render_study(study, draft.comments))
     print(folder.study_file)
     log.info("Read it over, then: fedmtl invite %s NAME... --address HOST:PORT", folder.path)
+
+
+def _with_graph_copied(study: Study, folder: Path) -> Study:
+    """`serve` looks for the edge list in the study's folder, so it is checked and put there."""
+    source = graph_file(study)
+    if source is None:
+        return study
+    copy = folder / source.name
+    if source == Path(source.name) and not source.exists() and copy.exists():
+        source = copy
+    read_edges(source)
+    if not copy.exists():
+        write_whole(copy, source.read_bytes())
+        log.info("Copied %s to %s, which is the one that the study reads.", source, copy)
+    elif copy.read_bytes() != source.read_bytes():
+        raise FedmtlError(f"{copy} exists and differs from {source}; delete or rename one of them")
+    method = study.method.model_copy(update={"graph": copy.name})
+    return study.model_copy(update={"method": method})

@@ -3,13 +3,13 @@
 import logging
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 from fedmtl.cli.drafting import complete, draft_from_samples
 from fedmtl.cli.site import aliases_of, policy_of
 from fedmtl.comparison import compare_by_folds, compare_on_test
 from fedmtl.graphs import study_graph
 from fedmtl.local import run_study
+from fedmtl.reports.page import holds_other_results
 from fedmtl.reports.simulation import write_simulation_report
 from fedmtl_client.policy import Policy
 from fedmtl_client.rows import Rows
@@ -26,17 +26,24 @@ _DRAFTING = ("method", "option", "ignore", "category", "number", "positive", "mi
 
 def run(arguments: Namespace) -> None:
     out, policy, aliases = arguments.out, policy_of(arguments), aliases_of(arguments)
-    if (out / "state").exists():
-        raise FedmtlError(f"{out} holds a real study's work; choose another --out folder")
+    _require_free(out)
     study = _study(arguments, policy, aliases)
 
-    def read(path: Path, study: Study, **how: Any) -> dict[str, Rows]:
-        sites = read_sites(path, study, arguments.site_column, aliases=aliases, **how)
+    def read(path: Path, study: Study, *, training: bool) -> dict[str, Rows]:
+        person = policy.person if training else None
+        sites = read_sites(
+            path, study, arguments.site_column, aliases=aliases, person=person, training=training
+        )
+        if training and not sites.target_varies:
+            raise FedmtlError(
+                f"the target {study.target.name!r} never varies in {path}, so there is nothing to "
+                "predict; check the table, and how the target is coded"
+            )
         for note in sites.notes:
             log.warning("%s", note)
         return sites.rows
 
-    train = read(arguments.data, study, person=policy.person)
+    train = read(arguments.data, study, training=True)
     unweighted = study.model_copy(update={"weight": None})
     test = read(arguments.test, unweighted, training=False) if arguments.test else None
     log.info("Running %s on %s.", study.method.name, count(len(train), "site"))
@@ -53,6 +60,18 @@ def run(arguments: Namespace) -> None:
         log.warning("%s", warning)
     print(finished.result.findings.description, comparison.text(), sep="\n\n")
     print(f"\nModel: {out / 'model.json'}\nReport: {out / 'report.html'}")
+
+
+def _require_free(out: Path) -> None:
+    """A simulation replaces an earlier one, and nothing else."""
+    path = out.resolve()
+    parent = StudyFolder(path.parent)
+    reserved = parent.study_file.exists() and path in (parent.results, parent.state)
+    in_use = StudyFolder(path).state.exists() or (path / "sent.jsonl").exists()
+    if reserved or in_use or holds_other_results(path, "simulation"):
+        raise FedmtlError(
+            f"{out} is for a real study's work, or holds other results; choose another --out folder"
+        )
 
 
 def _study(arguments: Namespace, policy: Policy, aliases: Aliases) -> Study:

@@ -50,15 +50,15 @@ _GROUP_EFFECTS = np.array(
 def clinic_study(method: str) -> Study:
     content = {
         "title": "Blood pressure after twelve weeks (generated data)",
-        "target": {"name": "sbp_change", "unit": "mmHg"},
+        "target": {"name": "sbp_change", "label": "systolic response", "unit": "mmHg"},
         "features": [
-            {"name": "age", "unit": "years", "range": [18, 100]},
-            {"name": "bmi", "unit": "kg/m²"},
-            {"name": "baseline_sbp", "unit": "mmHg"},
-            {"name": "salt", "unit": "g/day"},
-            {"name": "sex", "type": "category", "levels": ["female", "male"]},
-            {"name": "smoking", "type": "category", "levels": _SMOKING},
-            {"name": "dose", "type": "category", "levels": _DOSES},
+            {"name": "age", "label": "Age", "unit": "years", "range": [18, 100]},
+            {"name": "bmi", "label": "Body mass index", "unit": "kg/m²"},
+            {"name": "baseline_sbp", "label": "Systolic pressure at baseline", "unit": "mmHg"},
+            {"name": "salt", "label": "Salt intake", "unit": "g/day"},
+            {"name": "sex", "label": "Sex", "type": "category", "levels": ["female", "male"]},
+            {"name": "smoking", "label": "Smoking", "type": "category", "levels": _SMOKING},
+            {"name": "dose", "label": "Dose", "type": "category", "levels": _DOSES},
         ],
         "method": {"name": method},
         "schedule": {"collect_seconds": 600, "lost_seconds": 120},

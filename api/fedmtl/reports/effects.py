@@ -29,7 +29,7 @@ _PLAIN_SPREADS = (0.25, 3.2)
 
 @dataclass(frozen=True)
 class Contrast:
-    """The change in one term that an effect is given for."""
+    """The change in one term that an effect is given for. All but `term` is for a reader."""
 
     term: str
     feature: str = ""
@@ -45,18 +45,19 @@ class Contrast:
         if term.kind == "intercept":
             return cls(AVERAGE_ROW)
         if term.kind == "missing":
-            return cls(term.name, feature.name, missing=True)
+            return cls(term.name, feature.shown_name, missing=True)
         if term.kind == "level":
-            level, reference = feature.levels[term.level], feature.levels[feature.reference_index]
-            return cls(term.name, feature.name, level=level, reference=reference)
+            places = term.level, feature.reference_index
+            level, reference = (feature.shown_level(feature.levels[place]) for place in places)
+            return cls(term.name, feature.shown_name, level=level, reference=reference)
         if feature.type == "date":
             days = min(_DATE_STEPS, key=lambda step: abs(math.log(step / spread)))
-            return cls(term.name, feature.name, days, _DATE_STEPS[days])
+            return cls(term.name, feature.shown_name, days, _DATE_STEPS[days])
         if _only_0_and_1(centre, spread):
-            return cls(term.name, feature.name, level="1", reference="0")
+            return cls(term.name, feature.shown_name, level="1", reference="0")
         step = 1 if _PLAIN_SPREADS[0] <= spread <= _PLAIN_SPREADS[1] else round_step(spread)
         unit = feature.unit or ("unit" if step == 1 else "units")
-        return cls(term.name, feature.name, step, f"{step:,.12g} {unit}")
+        return cls(term.name, feature.shown_name, step, f"{step:,.12g} {unit}")
 
 
 def _only_0_and_1(centre: float, spread: float) -> bool:
@@ -115,8 +116,13 @@ class Reading:
     def left_out(self) -> list[str]:
         """The numbers and levels that have no effect, because they never vary."""
         encoding = self.study.encoding
-        unused = np.flatnonzero(self.scale.spread[: encoding.first_marker] == 0)
-        return [encoding.terms[index].name for index in unused]
+        names = []
+        for index in np.flatnonzero(self.scale.spread[: encoding.first_marker] == 0):
+            term = encoding.terms[index]
+            feature = encoding.features[term.feature]
+            level = [feature.shown_level(feature.levels[term.level])] if feature.levels else []
+            names.append(" = ".join([feature.shown_name, *level]))
+        return names
 
     def per_step(self, coefficients: Array) -> Array:
         steps = np.array([contrast.step for contrast in self.contrasts])
@@ -132,10 +138,8 @@ class Reading:
         """The terms but the intercept with the greatest `sizes`, in the study file's order."""
         chosen: Indices = 1 + np.argsort(-sizes[1:], kind="stable")[:most]
         listed = {feature.name: place for place, feature in enumerate(self.study.features)}
-        contrasts = self.contrasts
-        return sorted(
-            chosen.tolist(), key=lambda j: (contrasts[j].missing, listed[contrasts[j].feature], j)
-        )
+        places = [listed[self.study.encoding.features[term.feature].name] for term in self._terms]
+        return sorted(chosen.tolist(), key=lambda j: (self.contrasts[j].missing, places[j], j))
 
     def table(self, effects: Effects) -> Table:
         """A row for each term, repeated for each model if `effects` holds several."""

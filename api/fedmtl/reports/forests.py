@@ -9,6 +9,7 @@ from fedmtl.reports.axis import Axis
 from fedmtl.reports.effects import Contrast, Effects, Reading
 from fedmtl.reports.figures import Interval
 from fedmtl.reports.page import Table, column
+from fedmtl_common.arrays import Mask
 from fedmtl_common.findings import Findings
 from fedmtl_common.study import Study
 
@@ -30,6 +31,8 @@ class Forest:
     range: Interval
     """The median site, between the lowest and the highest."""
     axis: Axis
+    distinct: bool
+    """Whether some two sites have intervals that do not overlap."""
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,12 @@ class Forests:
 
     @property
     def most_varied(self) -> Forest | None:
-        terms = self.reading.largest(self.findings.coefficients.std(axis=0), 1)
-        return self._forest(terms[0]) if terms else None
+        """Of the effects whose intervals tell two sites apart, if the method has intervals."""
+        sizes = self.findings.coefficients.std(axis=0)
+        if self.findings.errors is not None:
+            sizes = sizes * self._distinct
+        terms = self.reading.largest(sizes, 1)
+        return self._forest(terms[0]) if terms and sizes[terms[0]] else None
 
     def tables(self) -> dict[str, Table]:
         reading, findings = self.reading, self.findings
@@ -85,6 +92,11 @@ class Forests:
     def _by_site(self) -> Effects:
         return self.reading.effects(self.findings.coefficients, self.findings.errors, None)
 
+    @cached_property
+    def _distinct(self) -> Mask:
+        apart: Mask = self._by_site.low.max(axis=0) > self._by_site.high.min(axis=0)
+        return apart
+
     def _forest(self, term: int) -> Forest:
         effects, reading, shared = self._by_site, self.reading, self._shared.at(term)
         ranked = np.argsort(effects.value[:, term])
@@ -102,4 +114,5 @@ class Forests:
                 (shared.value, shared.low, shared.high),
                 reading.no_effect if term else (),
             ),
+            bool(self._distinct[term]),
         )

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from fedmtl.reports.figures import figure, percent, size_in_bytes, written
 from fedmtl_client.tables import write_csv
@@ -73,6 +73,17 @@ def publish(
     encoded = to_json(results, inf_nan_mode="null", fallback=lambda array: array.tolist())
     write_whole(folder / "results.json", encoded)
     write_whole(folder / "report.html", page)
+
+
+def holds_other_results(folder: Path, report: str) -> bool:
+    """Whether the folder has a `results.json` that is not from this kind of report."""
+    try:
+        results = from_json((folder / "results.json").read_bytes())
+    except FileNotFoundError:
+        return False
+    except ValueError:
+        return True
+    return not isinstance(results, dict) or results.get("report") != report
 
 
 @cache

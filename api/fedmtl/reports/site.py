@@ -147,6 +147,14 @@ class SiteView:
         joined = area_under_curve(held.target, held.held_out_joined)
         return None if alone is None or joined is None else {"alone": alone, "joined": joined}
 
+    @property
+    def auc_disagrees(self) -> bool:
+        """Whether the AUC, to the three places shown, moved against the error."""
+        gain, auc = self.result.gain, self.auc
+        if gain is None or auc is None:
+            return False
+        return (round(auc["joined"], 3) - round(auc["alone"], 3)) * (gain.alone - gain.joined) < 0
+
     def tables(self) -> dict[str, Table]:
         equations, effects = {"joined": self.result.model.equation}, [self.joined]
         if self.own_fit is not None:

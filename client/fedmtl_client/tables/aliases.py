@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 from pydantic import Field
 
 from fedmtl_common.columns import Text, match_key
-from fedmtl_common.settings import Settings
+from fedmtl_common.settings import Settings, Several
 
 Mark = Literal[".", ","]
 DateOrder = Literal["day-first", "month-first"]
@@ -21,13 +21,13 @@ class Aliases(Settings):
     dates: DateOrder | None = None
     sheet: Text | None = None
     encoding: Text | None = None
-    absent: tuple[Text, ...] = ()
+    absent: Several[Text] = ()
     """Features that the site does not record at all."""
     columns: dict[Text, Text] = Field(default_factory=dict)
     """From the table's name for a column to the study's."""
     levels: dict[Text, dict[Text, Text]] = Field(default_factory=dict)
     """By the study's column: from the table's value, or `*` for any other, to the study's."""
-    missing: dict[Text, tuple[Text, ...]] = Field(default_factory=dict)
+    missing: dict[Text, Several[Text]] = Field(default_factory=dict)
     """By the study's column: the site's own codes for "not recorded"."""
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedmtl_client.tables.aliases import NO_ALIASES, Aliases
-from fedmtl_client.tables.cautions import unlisted_cautions
+from fedmtl_client.tables.cautions import decoder_cautions
 from fedmtl_client.tables.decoders import Context
 from fedmtl_client.tables.faults import Faults
 from fedmtl_client.tables.labels import SiteDecoder
@@ -63,7 +63,7 @@ class Cases:
             context.faults.check()
             if empty:
                 yield Chunk(np.empty((0, len(names))), np.empty(0, np.int64), ("",))
-            self.notes = (*sheet.irregular, *unlisted_cautions(decoders))
+            self.notes = (*sheet.irregular, *decoder_cautions(decoders))
 
 
 def read_cases(

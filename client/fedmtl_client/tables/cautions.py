@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fedmtl_client.tables.decoders import Decoder
+from fedmtl_client.tables.decoders import BoundDecoder, Decoder
 from fedmtl_client.tables.faults import listed
 from fedmtl_client.tables.labels import LevelDecoder
 from fedmtl_common.arrays import Array
@@ -46,8 +46,7 @@ def column_cautions(
             yield f"{column.name!r} is missing in {missing:.0%} of the rows."
         if column.type != "number":
             continue
-        for code, share in suspected_codes(sample).items():
-            yield f"{suspicion(column.name, code, share)} {_declare(code)}."
+        yield from _code_cautions(column.name, sample)
         recorded = sample[~np.isnan(sample)]
         if len(recorded) < _ROWS_TO_TELL:
             continue
@@ -62,6 +61,19 @@ def column_cautions(
         yield f'Always 0 here: {listed(zeros)}. If that means "not recorded", {_declare(0)}.'
 
 
+def constant_caution(target: Target) -> str:
+    what = "only one of its two classes" if target.binary else "the same value in every row"
+    return (
+        f"The target {target.name!r} has {what} here, so these rows say nothing of what "
+        "predicts it. Check that the table is whole, and that the target is coded as in the study."
+    )
+
+
+def _code_cautions(name: str, sample: Array) -> Iterator[str]:
+    for code, share in suspected_codes(sample).items():
+        yield f"{suspicion(name, code, share)} {_declare(code)}."
+
+
 def suspicion(name: str, code: int, share: float) -> str:
     """A sentence that ends with what to do."""
     return (
@@ -74,8 +86,11 @@ def _declare(code: int) -> str:
     return f'put missing = ["{code}"] in the study, or list it under [missing] in an aliases file'
 
 
-def unlisted_cautions(decoders: Sequence[Decoder]) -> Iterator[str]:
+def decoder_cautions(decoders: Sequence[Decoder]) -> Iterator[str]:
+    """What the decoded values no longer show."""
     for decoder in decoders:
+        if isinstance(decoder, BoundDecoder):
+            yield from _code_cautions(decoder.column.name, decoder.sample)
         if isinstance(decoder, LevelDecoder) and decoder.unlisted:
             fate = f"read as {decoder.other!r}" if decoder.other else "predicted as average"
             yield (

@@ -18,7 +18,7 @@ from fedmtl_client.tables.spelling import (
     shown_marks,
 )
 from fedmtl_common.arrays import Array, Indices
-from fedmtl_common.columns import Column, match_key
+from fedmtl_common.columns import Column, Target, match_key
 
 # Variances, which are squares, must stay within what a message may hold.
 LARGEST_VALUE = 1e40
@@ -152,6 +152,24 @@ class NumberDecoder(Decoder):
             "could have a decimal mark or a thousands separator",
             in_aliases('decimal = "," or decimal = "."'),
         )
+
+
+class BoundDecoder(NumberDecoder):
+    """For a binary target whose class is the side of a bound that its number lies on."""
+
+    def __init__(self, target: Target, context: Context) -> None:
+        super().__init__(target, context)
+        self._above = np.inf if target.above is None else target.above
+        self._at_least = np.inf if target.at_least is None else target.at_least
+        self.sample: Array = np.empty(0)
+        """The first numbers that were read, before they were classed."""
+
+    def decode(self, cells: Cells, rows: Indices) -> Array:
+        numbers = super().decode(cells, rows)
+        if not self.sample.size:
+            self.sample = numbers
+        outcome = (numbers > self._above) | (numbers >= self._at_least)
+        return np.where(np.isnan(numbers), np.nan, outcome)
 
 
 class DateDecoder(Decoder):

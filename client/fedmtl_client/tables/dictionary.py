@@ -33,7 +33,9 @@ _FIELDS = _by_word(
         "min": "min|minimum|text validation min",
         "max": "max|maximum|text validation max",
         "reference": "reference|reference level|baseline",
-        "description": "description|label|field label|meaning|notes",
+        "label": "label|field label",
+        "description": "description|meaning",
+        "notes": "notes",
     }
 )
 _TYPES = _by_word(
@@ -45,6 +47,8 @@ _TYPES = _by_word(
         "text": "text|string|str|character|free text|notes|id|identifier|ignore",
     }
 )
+_CODED = re.compile(r"([\w.+-]+)\s*[=:,]\s*([^\d\s].*)")
+_LONGEST_LABEL = 70
 _RANGE = re.compile(r"\[?\s*(-?\d[\d.]*?)\s*(?:\.\.|to|[-–,;:|])\s*(-?\d[\d.]*)\s*]?")
 
 
@@ -91,10 +95,7 @@ def draft_from_dictionary(
             else:
                 notes.append(f"Left out {each['name']!r}: it is an identifier or free text.")
     outcome = _target(entries[match_key(target)], positive, notes)
-    comments = {
-        each["name"]: "; ".join(filter(None, [each.get("description"), _meanings(each)]))
-        for each in entries.values()
-    }
+    comments = {each["name"]: _comment(each) for each in entries.values()}
     return Draft(assemble(outcome, features, method, weight, notes), tuple(notes), comments)
 
 
@@ -127,14 +128,28 @@ def _items(text: str) -> list[str]:
 
 def _levels(entry: Mapping[str, str]) -> list[str]:
     """The values as a table holds them: of `1 = mild` or `1, mild`, the code."""
-    items = _items(entry.get("levels", ""))
-    coded = [re.fullmatch(r"([\w.+-]+)\s*[=:,]\s*[^\d\s].*", item) for item in items]
-    return [each[1] for each in coded if each] if all(coded) else items
+    return [code for code, _ in _meanings(entry)] or _items(entry.get("levels", ""))
 
 
-def _meanings(entry: Mapping[str, str]) -> str:
-    items = _items(entry.get("levels", ""))
-    return "" if items == _levels(entry) else "; ".join(items)
+def _meanings(entry: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Each code with its meaning, if all the levels are written so."""
+    coded = [_CODED.fullmatch(item) for item in _items(entry.get("levels", ""))]
+    return [(each[1], each[2]) for each in coded if each] if all(coded) else []
+
+
+def _level_labels(entry: Mapping[str, str], levels: Sequence[str]) -> dict[str, str]:
+    return {code: meaning for code, meaning in _meanings(entry) if code in levels}
+
+
+def _label(entry: Mapping[str, str]) -> str | None:
+    texts = (entry.get("label"), entry.get("description"))
+    return next((text for text in texts if text and len(text) <= _LONGEST_LABEL), None)
+
+
+def _comment(entry: Mapping[str, str]) -> str:
+    """All that is said of a column and is not its label."""
+    texts = (entry.get(field) for field in ("label", "description", "notes"))
+    return "; ".join(text for text in texts if text and text != _label(entry))
 
 
 def _settings(entry: Mapping[str, str]) -> dict[str, Any] | None:
@@ -147,7 +162,7 @@ def _settings(entry: Mapping[str, str]) -> dict[str, Any] | None:
     if kind == "text" and not levels:
         return None
     settings: dict[str, Any] = {"name": entry["name"], "unit": entry.get("unit") or None}
-    settings |= {"type": kind, "missing": _items(entry.get("missing", ""))}
+    settings |= {"label": _label(entry), "type": kind, "missing": _items(entry.get("missing", ""))}
     if kind == "date" or (kind == "number" and not _meanings(entry)):
         return settings | {"range": _range(entry) if kind == "number" else None}
     levels = [level for level in levels if level not in settings["missing"]]
@@ -155,8 +170,8 @@ def _settings(entry: Mapping[str, str]) -> dict[str, Any] | None:
         levels = levels or ["0", "1"]
     if len(levels) < 2:
         raise TableError(f"{entry['place']}: list the levels of {entry['name']!r}, as in a|b|c.")
-    reference = entry.get("reference") or None
-    return settings | {"type": "category", "levels": levels, "reference": reference}
+    settings |= {"type": "category", "levels": levels, "reference": entry.get("reference") or None}
+    return settings | {"level_labels": _level_labels(entry, levels)}
 
 
 def _range(entry: Mapping[str, str]) -> list[float] | None:
@@ -184,4 +199,7 @@ def _target(entry: Mapping[str, str], positive: Sequence[str], notes: list[str])
     profile.texts.update(settings.get("levels") or _levels(entry))
     guess = guess_target(profile, positive, private=False)
     notes += guess.notes
-    return {key: settings[key] for key in ("name", "unit", "missing")} | (guess.settings or {})
+    target = {key: settings.get(key) for key in ("name", "label", "unit", "missing", "range")}
+    target |= guess.settings or {}
+    classes = [*(target.get("positive") or ()), *(target.get("negative") or ())]
+    return target | {"level_labels": _level_labels(entry, classes)}

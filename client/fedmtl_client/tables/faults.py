@@ -12,9 +12,12 @@ _LONGEST_SHOWN = 40
 
 
 class TableError(FedmtlError):
-    """The message may quote cells, and stays at the site. `note` is safe to send to the lead."""
+    """The message may quote cells, and stays at the site.
 
-    def __init__(self, message: str, note: str = "The table could not be read.") -> None:
+    `note` is safe to send to the lead. It is None where no change to the study could help.
+    """
+
+    def __init__(self, message: str, note: str | None = None) -> None:
         super().__init__(message)
         self.note = note
 
@@ -63,7 +66,7 @@ class Faults:
             notes.append(f"Column {column!r} has a value that {problem.what}.")
         if len(lines) > _MOST_SHOWN:
             lines[_MOST_SHOWN:] = [f"There are {len(lines) - _MOST_SHOWN} more kinds of fault."]
-        raise TableError("\n".join(lines), "\n".join(notes))
+        raise TableError("\n".join(lines), "\n".join(filter(None, notes)))
 
 
 def quoted(text: str) -> str:

@@ -109,8 +109,11 @@ def _as_category(profile: Profile, *, private: bool) -> Guess:
     if len(values) > MAX_LEVELS:
         return _left_out(profile, f"it has more than {MAX_LEVELS:,} levels")
     common = in_order(text for text in values if not private or values[text] >= FEWEST_TO_COPY)
-    if len(values) < 2 or not common:
+    if len(values) < 2:
         return _left_out(profile, "it has no two values to compare")
+    if not common:
+        reason = f"each of its {len(values):,} values is in fewer than {FEWEST_TO_COPY} rows"
+        return _left_out(profile, f"{reason}, too rare to be a level")
     if len(common) == len(values):
         return Guess({"type": "category", "levels": common})
     other = next((text for text in common if match_key(text) == OTHER), OTHER)

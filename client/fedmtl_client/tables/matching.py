@@ -27,6 +27,9 @@ class Wanted:
         self._renamed = {match_key(own): name for own, name in aliases.columns.items()}
         self._absent = {match_key(name) for name in aliases.absent}
 
+    def __contains__(self, name: str) -> bool:
+        return _loose_key(name) in self._keys
+
     def score(self, row: Sequence[str]) -> float:
         """How many of the names are in a row. Failing that, anything in it counts a little."""
         names = {self.translated(cell) for cell in row if cell}
@@ -80,8 +83,7 @@ def _only(sheet: Sheet, name: str, positions: list[int]) -> int:
         numbers = " and ".join(str(position + 1) for position in positions)
         raise TableError(
             f"{sheet.name}: columns {numbers} are each called {name!r}. Rename or remove all "
-            "but one.",
-            f"The table has more than one column called {name!r}.",
+            "but one."
         )
     return positions[0]
 

@@ -27,6 +27,8 @@ _NOTHING_HAPPENED = frozenset(
 
 
 def guess_target(profile: Profile, positive: Sequence[str], *, private: bool) -> Guess:
+    if bounded := _bounded(profile, positive):
+        return bounded
     name, values = profile.name, profile.values()
     if not values:
         raise TableError(f"the target {name!r} has no value in any row.")
@@ -67,7 +69,10 @@ def _negative_first(pair: list[str]) -> list[str]:
 def _chosen(profile: Profile, positive: Sequence[str], *, private: bool) -> Guess:
     values = profile.values()
     if len(values) > MAX_LEVELS:
-        raise TableError(f"the target {profile.name!r} has too many values to split in two.")
+        raise TableError(
+            f"the target {profile.name!r} has too many values to list. "
+            "Give --positive a bound, such as '>0'."
+        )
     if truths := truth_levels(profile):
         wanted = {TRUTH.get(level_key(text)) for text in positive}
         if wanted in ({0}, {1}):
@@ -82,7 +87,10 @@ def _chosen(profile: Profile, positive: Sequence[str], *, private: bool) -> Gues
             f"which are {listed(in_order(values))}."
         )
     unseen = [text for key, text in keys.items() if key not in chosen]
-    note = f"No row has {profile.name} = {listed(unseen)}; check the spelling." if unseen else None
+    advice = "The study keeps that for other sites"
+    if not all(map(readings, unseen)):
+        advice = "Check the spelling"
+    note = f"No row has {profile.name} = {listed(unseen)}. {advice}." if unseen else None
     common = [text for text in negative if not private or values[text] >= FEWEST_TO_COPY]
     guess = _classes(list((keys | chosen).values()), common or ["other"], note)
     if common == negative:
@@ -91,16 +99,33 @@ def _chosen(profile: Profile, positive: Sequence[str], *, private: bool) -> Gues
 
 
 def _spelt_out(text: str, values: Collection[str]) -> list[str]:
-    """The values meant by `1,2` or `>0`, unless that is itself a value."""
+    """The values meant by `1,2`, unless that is itself a value."""
     if level_key(text) in map(level_key, values):
         return [text]
-    if (bound := re.fullmatch(r">(=?)(.+)", text)) and (least := readings(bound[2])):
-        lowest = min(least.values())
-        sizes = {value: readings(value).get(".", -np.inf) for value in in_order(values)}
-        return [
-            each for each, size in sizes.items() if size > lowest or (bound[1] and size == lowest)
-        ]
     return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def _bounded(profile: Profile, positive: Sequence[str]) -> Guess | None:
+    """The target that `>0` or `>=6.5` means, unless that is itself a value."""
+    values = profile.values()
+    keys = set(map(level_key, values))
+    for text in positive:
+        parts = re.fullmatch(r">(=?)(.+)", text.strip())
+        if not (parts and (found := readings(parts[2]))) or level_key(text) in keys:
+            continue
+        if len(positive) > 1:
+            raise TableError(f"--positive takes values or one bound, so give {text!r} alone.")
+        if len(set(found.values())) > 1 and "," in text:
+            raise TableError(f"write the bound {text!r} without its comma, which is in doubt.")
+        quantity = as_number(profile) or Guess({})
+        if values and quantity.settings == {} and not any(map(readings, values)):
+            raise TableError(
+                f"the bound {text!r} needs numbers, and the target {profile.name!r} holds "
+                f"{listed(in_order(values))}. Give --positive the values that are the outcome."
+            )
+        bound = {"at_least" if parts[1] else "above": min(found.values(), key=abs)}
+        return Guess({"type": "binary", **bound, **(quantity.settings or {})}, quantity.notes)
+    return None
 
 
 def _graded(profile: Profile) -> Guess | None:
@@ -120,6 +145,6 @@ def _graded(profile: Profile) -> Guess | None:
         return _classes(above, ["0"], note)
     note = (
         f"The target {name!r} runs from 0 to {above[-1]}, and is taken as a quantity, which "
-        f"every site must grade alike. For the outcome {name} > 0, use {_positive(above)}."
+        f"every site must grade alike. For the outcome {name} > 0, use {_positive(['>0'])}."
     )
     return Guess({}, [note])

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fedmtl_client.tables.cells import Cells
-from fedmtl_client.tables.decoders import Context, DateDecoder, Decoder, NumberDecoder
+from fedmtl_client.tables.decoders import BoundDecoder, Context, DateDecoder, Decoder, NumberDecoder
 from fedmtl_client.tables.labels import LevelDecoder
 from fedmtl_client.tables.sheet import Block, Sheet
 from fedmtl_common.arrays import Array
@@ -17,6 +17,8 @@ Placed = Sequence[tuple[Decoder, int | None]]
 
 def decoder_for(column: Feature | Target, context: Context, *, training: bool) -> Decoder:
     if isinstance(column, Target) and column.binary:
+        if not column.positive:
+            return BoundDecoder(column, context)
         classes = dict.fromkeys(column.negative, 0.0) | dict.fromkeys(column.positive, 1.0)
         return LevelDecoder(column, context, classes, refuse=True)
     if isinstance(column, Feature) and column.type == "category":

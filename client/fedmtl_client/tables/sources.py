@@ -92,7 +92,7 @@ def _open_file(name: str, file: BinaryIO, score: Score, aliases: Aliases) -> She
 
 def _checked(sheet: Sheet) -> Sheet:
     if not any(sheet.header):
-        raise TableError(f"{sheet.name} is empty.", "The table is empty.")
+        raise TableError(f"{sheet.name} is empty.")
     if len(sheet.header) > MAX_COLUMNS:
         raise TableError(
             f"{sheet.name} has more than {MAX_COLUMNS:,} columns. Export only those needed."

@@ -8,7 +8,7 @@ import numpy as np
 
 from fedmtl_client.rows import Rows
 from fedmtl_client.tables.aliases import NO_ALIASES, Aliases
-from fedmtl_client.tables.cautions import column_cautions, unlisted_cautions
+from fedmtl_client.tables.cautions import column_cautions, constant_caution, decoder_cautions
 from fedmtl_client.tables.decoders import Context, Decoder, WeightDecoder
 from fedmtl_client.tables.faults import Faults, TableError, listed
 from fedmtl_client.tables.labels import PersonDecoder, SiteDecoder
@@ -36,6 +36,7 @@ class Sites:
     rows: dict[str, Rows]
     """By site, in order of name."""
     notes: tuple[str, ...]
+    target_varies: bool
 
 
 def read_rows(
@@ -60,7 +61,7 @@ def read_sites(
     Rows that are only to be scored (not `training`) may hold unlisted levels, as in prediction.
     """
     load = _read(source, study, aliases, person, site_column, training=training)
-    return Sites(load.by_site(), tuple(load.notes()))
+    return Sites(load.by_site(), tuple(load.notes()), load.target_varies)
 
 
 def _read(
@@ -74,20 +75,47 @@ def _read(
 ) -> "_Load":
     features = [feature.name for feature in study.encoding.features]
     names = [*features, study.target.name, *filter(None, (study.weight, person, site_column))]
-    if site_column and match_key(site_column) in map(match_key, names[: len(features) + 1]):
-        raise TableError(f"{site_column!r} cannot be both the site column and part of the model.")
-    known = set(map(match_key, names))
-    described = [*aliases.levels, *aliases.missing, *aliases.absent]
-    if unknown := [name for name in described if match_key(name) not in known]:
-        raise TableError(
-            f"the aliases describe {listed(unknown)}, which the study does not have. Spell each "
-            "column as the study does, or remove it."
-        )
     wanted = Wanted(names, aliases)
+    _require_outside_model(study, person, site_column)
+    # Rows that are only scored are read without the weight and the person, which aliases may name.
+    if training:
+        _check_aliases(aliases, wanted, features)
     with open_sheet(source, wanted.score, aliases) as sheet:
         load = _Load(sheet, study, aliases, person, site_column, training=training)
         load.run(wanted, features)
     return load
+
+
+def _require_outside_model(study: Study, person: str | None, site_column: str | None) -> None:
+    names = [study.target.name, study.weight, *(feature.name for feature in study.features)]
+    modelled = {match_key(name) for name in names if name}
+    if site_column and match_key(site_column) in modelled:
+        raise TableError(f"{site_column!r} cannot be both the site column and part of the model.")
+    if person and match_key(person) in modelled:
+        raise TableError(
+            f"{person!r} cannot be both the policy's person column, which is never sent, and part "
+            "of the model. Ask the study lead to take it out, or correct person in the policy.",
+            f"Column {person!r} identifies people here, so it cannot be part of the model.",
+        )
+
+
+def _check_aliases(aliases: Aliases, wanted: Wanted, features: list[str]) -> None:
+    known = set(map(match_key, wanted.names))
+    described = [*aliases.levels, *aliases.missing, *aliases.absent]
+    unknown = [name for name in described if match_key(name) not in known]
+    # A column that has one of the study's names may be renamed to anything, to make way.
+    unknown += [new for own, new in aliases.columns.items() if not (new in wanted or own in wanted)]
+    if unknown:
+        raise TableError(
+            f"the aliases describe {listed(unknown)}, which the study does not have. Spell each "
+            "column as the study does, or remove it."
+        )
+    optional = set(map(match_key, features))
+    if needed := [name for name in aliases.absent if match_key(name) not in optional]:
+        raise TableError(
+            f"the aliases list {listed(needed)} as absent, and only a feature can be. Remove it "
+            "from that list."
+        )
 
 
 class _Load:
@@ -118,6 +146,8 @@ class _Load:
         self._untargeted = 0
         self._missing = np.zeros(len(self._columns), np.int64)
         self._sample: Array | None = None
+        self._target, self._training = study.target, training
+        self.target_varies = False
 
     def run(self, wanted: Wanted, features: list[str]) -> None:
         faults = self._context.faults
@@ -134,13 +164,15 @@ class _Load:
                 self._keep(matrix)
         faults.check()
         if not self.store.count:
-            lack = f"no row with a value of {self._columns[target].name!r}"
+            lack = f"no row with a value of {self._target.name!r}"
             raise TableError(f"{self._sheet.name} has {lack}.", f"The table has {lack}.")
 
     def _keep(self, matrix: Array) -> None:
         self._missing += np.isnan(matrix[: len(self._columns)]).sum(axis=1)
         if self._sample is None:
             self._sample = matrix
+        target = len(self._columns) - 1
+        self.target_varies |= bool(np.any(matrix[target] != self._sample[target, 0]))
         if self._sites is None:
             self.store.append(matrix.T)
             return
@@ -165,9 +197,11 @@ class _Load:
         if self._untargeted:
             yield (
                 f"Left out {count(self._untargeted, 'row')} of {self._sheet.name} with no "
-                f"value of the target {self._columns[-1].name!r}."
+                f"value of the target {self._target.name!r}."
             )
-        yield from unlisted_cautions(self._decoders)
+        if self._training and not self.target_varies:
+            yield constant_caution(self._target)
+        yield from decoder_cautions(self._decoders)
         if self._sample is not None:
             samples, shares = self._sample[: len(self._columns)], self._missing / self.store.count
             yield from column_cautions(self._columns, samples, shares)
