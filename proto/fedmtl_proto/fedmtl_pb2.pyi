@@ -41,16 +41,18 @@ class Envelope(_message.Message):
     def __init__(self, version: _Optional[int] = ..., study: _Optional[bytes] = ..., round: _Optional[int] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., estimate: _Optional[_Union[Estimate, _Mapping]] = ..., enrolment: _Optional[_Union[Enrolment, _Mapping]] = ..., abstention: _Optional[_Union[Abstention, _Mapping]] = ..., update: _Optional[_Union[Update, _Mapping]] = ..., receipt: _Optional[_Union[Receipt, _Mapping]] = ..., call: _Optional[_Union[Call, _Mapping]] = ..., task: _Optional[_Union[Task, _Mapping]] = ..., prior: _Optional[_Union[Prior, _Mapping]] = ..., fused_estimate: _Optional[_Union[FusedEstimate, _Mapping]] = ..., penalty: _Optional[_Union[Penalty, _Mapping]] = ...) -> None: ...
 
 class Parcel(_message.Message):
-    __slots__ = ("format", "site", "envelope", "signature")
+    __slots__ = ("format", "site", "envelope", "written", "signature")
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     SITE_FIELD_NUMBER: _ClassVar[int]
     ENVELOPE_FIELD_NUMBER: _ClassVar[int]
+    WRITTEN_FIELD_NUMBER: _ClassVar[int]
     SIGNATURE_FIELD_NUMBER: _ClassVar[int]
     format: int
     site: str
     envelope: bytes
+    written: int
     signature: bytes
-    def __init__(self, format: _Optional[int] = ..., site: _Optional[str] = ..., envelope: _Optional[bytes] = ..., signature: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, format: _Optional[int] = ..., site: _Optional[str] = ..., envelope: _Optional[bytes] = ..., written: _Optional[int] = ..., signature: _Optional[bytes] = ...) -> None: ...
 
 class Array(_message.Message):
     __slots__ = ("shape", "data")
@@ -179,14 +181,16 @@ class Setup(_message.Message):
     def __init__(self, scale: _Optional[_Union[Scale, _Mapping]] = ..., target_centre: _Optional[float] = ..., target_spread: _Optional[float] = ...) -> None: ...
 
 class Shrinkage(_message.Message):
-    __slots__ = ("mean", "factor", "ridge")
+    __slots__ = ("mean", "factor", "ridge", "sway")
     MEAN_FIELD_NUMBER: _ClassVar[int]
     FACTOR_FIELD_NUMBER: _ClassVar[int]
     RIDGE_FIELD_NUMBER: _ClassVar[int]
+    SWAY_FIELD_NUMBER: _ClassVar[int]
     mean: Array
     factor: Array
     ridge: float
-    def __init__(self, mean: _Optional[_Union[Array, _Mapping]] = ..., factor: _Optional[_Union[Array, _Mapping]] = ..., ridge: _Optional[float] = ...) -> None: ...
+    sway: float
+    def __init__(self, mean: _Optional[_Union[Array, _Mapping]] = ..., factor: _Optional[_Union[Array, _Mapping]] = ..., ridge: _Optional[float] = ..., sway: _Optional[float] = ...) -> None: ...
 
 class Task(_message.Message):
     __slots__ = ("number", "held", "setup", "centre", "step", "passes", "accuracy", "candidate", "trial")

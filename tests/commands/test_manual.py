@@ -60,8 +60,11 @@ def test_the_tutorial(tmp_path):
     assert (tmp_path / "mismatches.txt").exists()
 
 
-def test_the_python_page(tmp_path):
-    assert "prediction" in run([sys.executable, "-c", blocks("docs/python.md", "python")], tmp_path)
+@pytest.mark.parametrize(
+    ("page", "word"), [("docs/python.md", "prediction"), ("docs/mocha.md", "hinge")]
+)
+def test_a_pages_python(page, word, tmp_path):
+    assert word in run([sys.executable, "-c", blocks(page, "python")], tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

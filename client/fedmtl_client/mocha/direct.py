@@ -67,7 +67,8 @@ class NewtonSolver:
                 break
             hessian = self._hessian
             if hessian is None or gap > _FAST * last_gap:
-                self._hessian = hessian = self._measure_hessian()
+                weights = self._problem.shares * self._curvature
+                self._hessian = hessian = weighted_gram(self._problem.design, weights)
             system = hessian.copy()
             # The second part keeps collinear columns solvable at an enormous step.
             system.flat[:: len(system) + 1] += 1 / step + 1e-13 * hessian.diagonal()
@@ -96,10 +97,11 @@ class NewtonSolver:
         self._value = float(problem.shares @ self._loss.value(predictor, problem.target))
         self._vector: Array = (problem.shares * duals) @ problem.design
 
-    def _measure_hessian(self) -> Array:
-        design, roots = self._problem.design, np.sqrt(self._problem.shares * self._curvature)
-        hessian = np.zeros((design.shape[1],) * 2)
-        for first in range(0, len(design), _BLOCK_ROWS):
-            block = design[first : first + _BLOCK_ROWS] * roots[first : first + _BLOCK_ROWS, None]
-            hessian += block.T @ block
-        return hessian
+
+def weighted_gram(design: Array, weights: Array) -> Array:
+    """Xᵀ·diag(weights)·X, in blocks so that X is never copied whole."""
+    gram, roots = np.zeros((design.shape[1],) * 2), np.sqrt(weights)
+    for first in range(0, len(design), _BLOCK_ROWS):
+        block = design[first : first + _BLOCK_ROWS] * roots[first : first + _BLOCK_ROWS, None]
+        gram += block.T @ block
+    return gram

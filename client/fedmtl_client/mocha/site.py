@@ -9,7 +9,7 @@ import numpy as np
 from fedmtl_client.assess import Folds, assess, deal_folds
 from fedmtl_client.half import Assessment, Fit, SiteHalf
 from fedmtl_client.likelihood import Block, Gaussian, Likelihood, extend
-from fedmtl_client.mocha.fitting import cross_validate, fit
+from fedmtl_client.mocha.fitting import cross_validate, curvature, fit, without_echo
 from fedmtl_client.mocha.losses import LOSSES
 from fedmtl_client.mocha.problem import Problem
 from fedmtl_client.mocha.worker import Worker
@@ -64,11 +64,7 @@ class MochaSite(SiteHalf):
         update = worker.answer(task)
         if task.trial is None:
             return update
-        prior = _gaussian(task.trial, problem.design.shape[1])
-        # With too few people to hold any out, the site votes the same for every λ.
-        folds, total = self._folds, self._total_weight
-        loss = 0.0 if folds is None else cross_validate(problem, total, prior, folds)
-        return replace(update, validation_loss=loss)
+        return replace(update, validation_loss=self._validate(problem, task.trial))
 
     def finish(self, outcome: Outcome) -> Fit:
         likelihood, prior = self._adopt(outcome)
@@ -106,6 +102,16 @@ class MochaSite(SiteHalf):
     @cached_property
     def _folds(self) -> Folds | None:
         return deal_folds(Likelihood.of(self._shared.rows, self._study, self._shared.moments))
+
+    def _validate(self, problem: Problem, trial: Shrinkage) -> float:
+        prior, total = _gaussian(trial, problem.design.shape[1]), self._total_weight
+        if self._folds is None:
+            return 0.0  # With too few people to hold any out, the site votes the same for every λ.
+        if trial.sway:
+            model = fit(problem, total, prior, accuracy=1e-6)
+            hessian = curvature(problem, total, model)
+            prior = without_echo(prior, model, hessian, trial.sway)
+        return cross_validate(problem, total, prior, self._folds)
 
     def _set_up(self, setup: Setup) -> None:
         view, encoding = self._shared, self._study.encoding
@@ -157,7 +163,12 @@ class MochaSite(SiteHalf):
         prior = _gaussian(outcome.shrinkage, len(outcome.scale.used))
         prior = replace(prior, root=prior.root * np.sqrt(self._noise))
         scale, prior = extend(own.encoding, own.moments, outcome.scale, prior)
-        return own.on(scale), prior
+        likelihood = own.on(scale)
+        if sway := outcome.shrinkage.sway:
+            model, conversion = self._minimise(likelihood, prior), likelihood.conversion
+            hessian = conversion.T @ own.loss.expand(conversion @ model).information @ conversion
+            prior = without_echo(prior, model, hessian / self._noise, sway)
+        return likelihood, prior
 
     @cached_property
     def _noise(self) -> float:
@@ -169,15 +180,17 @@ class MochaSite(SiteHalf):
         return float(mean_weight * (moments.target_variance or 1e-12) / 2)
 
     def _fit(self, likelihood: Likelihood, prior: Gaussian) -> Array:
-        if self._loss == "hinge":
-            problem, total = self._problem(
-                likelihood.blocks, likelihood.loss.count, len(prior.mean)
-            )
-            return fit(problem, total, prior, accuracy=1e-6)
-        if self._options.lam is not None:
-            return likelihood.fit(prior, self._noise).mean
+        if self._loss == "hinge" or self._options.lam is not None:
+            return self._minimise(likelihood, prior)
         belief = Belief(np.ones(1), [prior], _WIDTH_DOF, self._noise, _NOISE_DOF)
         return Posterior(likelihood, belief).mean
+
+    def _minimise(self, likelihood: Likelihood, prior: Gaussian) -> Array:
+        """The loss plus the penalty, just as it stands."""
+        if self._loss != "hinge":
+            return likelihood.fit(prior, self._noise).mean
+        problem, total = self._problem(likelihood.blocks, likelihood.loss.count, len(prior.mean))
+        return fit(problem, total, prior, accuracy=1e-7)
 
 
 def _require_room(rows: Rows, study: Study) -> None:

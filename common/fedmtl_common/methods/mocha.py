@@ -169,12 +169,15 @@ class Shrinkage:
     factor: Array
     """F (r, d): the directions in which sites are known to differ."""
     ridge: float
+    sway: float = 0.0
+    """The site's weight over all the others': how far its own rows have drawn `mean` to them."""
 
     def check(self, size: int) -> None:
         require_numbers("the penalty's mean", self.mean, size)
         require(self.factor.size <= (size + 1) * size, "the penalty has too many directions")
         require_numbers("the penalty's factor", self.factor, self.factor.size // size, size)
         require_numbers("the penalty's ridge", self.ridge, least=1e-100)
+        require_numbers("the site's sway", self.sway, least=0)
 
 
 @dataclass(frozen=True)

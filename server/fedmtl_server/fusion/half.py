@@ -15,8 +15,8 @@ from fedmtl_common.wording import count
 from fedmtl_server.fusion.measurements import Measurements
 from fedmtl_server.fusion.noise import Noise, pool_noise
 from fedmtl_server.fusion.population import Population
-from fedmtl_server.fusion.scale import common_scale, far_flung
 from fedmtl_server.graph import Graph
+from fedmtl_server.scale import common_scale, far_flung
 
 # Log odds have no variance to take as the unit; nearly all lie within ±5.
 _LOGIT_UNIT = 25.0
@@ -82,7 +82,6 @@ class Fused:
 
 
 def check(study: Study, upload: Summary) -> None:
-    upload.moments.check(study.encoding)
     rank, size = upload.estimate.size, len(upload.moments.scale.used)
     require(1 <= rank <= min(size, upload.moments.rows), "the number of directions is impossible")
     require_numbers("the directions", upload.directions, rank, size)
@@ -104,7 +103,7 @@ def start(study: Study, uploads: Mapping[str, Summary], graph: Graph | None) -> 
     encoding, binary, summaries = study.encoding, study.target.binary, list(uploads.values())
     moments = [summary.moments for summary in summaries]
     far = far_flung(moments, encoding, binary=binary)
-    scale, pooled = common_scale(moments, encoding, far)
+    scale, pooled = common_scale(moments, encoding, far, widen_rare=True)
     if binary:
         origin, unit, doubt = 0.0, _LOGIT_UNIT, _doubt(summaries)
         noise, noises = Noise(1.0, 1.0), np.ones(len(summaries))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fedmtl_common.arrays import require_numbers
+from fedmtl_common.arrays import require, require_numbers
 from fedmtl_common.encoding import Scale
 from fedmtl_common.methods.mocha import Enrolment, MochaOptions, Setup
 from fedmtl_common.study import Study
@@ -12,6 +12,7 @@ from fedmtl_server.graph import Graph
 from fedmtl_server.mocha.federation import Federation
 from fedmtl_server.mocha.result import Result
 from fedmtl_server.mocha.run import Run
+from fedmtl_server.scale import common_scale, far_flung
 
 __all__ = ["STATES", "Federation", "Result", "Run", "check", "start"]
 
@@ -24,14 +25,19 @@ _DAMPING = 4.0
 
 def check(study: Study, upload: Enrolment) -> None:
     require_numbers("the sum of the weights", upload.weight, least=1e-100)
+    mean_weight = upload.weight / upload.moments.rows
+    plausible = 1e-12 < mean_weight < 1e12 if study.weight else mean_weight == 1
+    require(plausible, "the sum of the weights does not fit the row count")
 
 
 def start(study: Study, uploads: Mapping[str, Enrolment], graph: Graph | None) -> Run:
     options = study.method
     assert isinstance(options, MochaOptions)
-    pooled = study.encoding.pool([upload.moments for upload in uploads.values()])
+    moments = [upload.moments for upload in uploads.values()]
+    far = far_flung(moments, study.encoding, binary=study.target.binary)
+    common, pooled = common_scale(moments, study.encoding, far)
     damping = _DAMPING if options.relationship == "deviations" else 1.0
-    scale = Scale(pooled.scale.centre, np.append(1, damping * pooled.scale.spread[1:]))
+    scale = Scale(common.centre, np.append(1, damping * common.spread[1:]))
     setup = Setup(scale, 0.0, 1.0)
     if not study.target.binary:
         setup = Setup(scale, float(pooled.target_mean), float(pooled.target_variance**0.5) or 1.0)
@@ -40,5 +46,6 @@ def start(study: Study, uploads: Mapping[str, Enrolment], graph: Graph | None) -
     federation = Federation(
         options, loss, setup, tuple(uploads), sizes, float(sizes.mean()), damping
     )
+    mean_rows = sum(part.rows for part in moments) / len(moments)
     # The ridge on the mean model is as weak as one row.
-    return Run.start(federation, graph, mean_ridge=len(uploads) / pooled.rows / damping**2)
+    return Run.start(federation, graph, mean_ridge=1 / mean_rows / damping**2)

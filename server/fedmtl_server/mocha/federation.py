@@ -49,12 +49,14 @@ class Federation:
         """For each site, the penalty that the others' models put on its sum of losses."""
         priors = regulariser.relationship.priors(models, regulariser.centred)
         widths = self.weights / self.sizes / regulariser.lam
-        return [_widen(prior, width) for prior, width in zip(priors, widths, strict=True)]
+        others = np.maximum(self.weights.sum() - self.weights, 1e-6 * self.weights)
+        sways = regulariser.centred * self.weights / others
+        return [_widen(*each) for each in zip(priors, widths, sways.tolist(), strict=True)]
 
     def newcomer(self, regulariser: Regulariser, models: Array) -> Shrinkage:
         prior = regulariser.relationship.newcomer(models, regulariser.centred)
         return _widen(prior, self.weights.sum() / self.sizes.sum() / regulariser.lam)
 
 
-def _widen(prior: Shrinkage, width: float) -> Shrinkage:
-    return Shrinkage(prior.mean, prior.factor * np.sqrt(width), float(prior.ridge * width))
+def _widen(prior: Shrinkage, width: float, sway: float = 0) -> Shrinkage:
+    return Shrinkage(prior.mean, prior.factor * np.sqrt(width), float(prior.ridge * width), sway)

@@ -9,6 +9,8 @@ import numpy as np
 from fedmtl_common.arrays import Array, Indices, Mask, require, require_numbers
 from fedmtl_common.methods.mocha import Task, Update, stamp
 
+_MOST_PULL = 1e64
+
 
 @dataclass(frozen=True)
 class Ledger:
@@ -54,8 +56,11 @@ class Ledger:
         require(update.base in (0, task.held), "its change is from a reply that is not held")
         require_numbers("the change", update.change, self.vectors.shape[1])
         require(abs(update.conjugate) <= 1e100, "its dual term is impossible")
-        # Fenchel's inequality, f(w) + f*(−v) + ⟨w, v⟩ ≥ 0, without which the gap could be negative.
         vector = self._vector(site, update.base, update.change)
+        # On the common scale no true α is this large unless the centre is too.
+        reach = _MOST_PULL * (1 + task.centre @ task.centre)
+        require(vector @ vector < reach, "its vector is impossibly large")
+        # Fenchel's inequality, f(w) + f*(−v) + ⟨w, v⟩ ≥ 0, without which the gap could be negative.
         products = vector * (task.centre + task.step * vector)
         slack = update.solved_loss + update.conjugate + products.sum()
         if slack < 0:

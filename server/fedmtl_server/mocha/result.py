@@ -71,7 +71,7 @@ class Result:
         ridge = shrinkage.ridge / self.federation.damping**2
         level = np.sqrt(shrinkage.ridge - ridge) * np.eye(1, len(shrinkage.mean))
         factor = np.vstack([self._undamp(shrinkage.factor), level])
-        standard = Shrinkage(self._in_target_units(shrinkage.mean), factor, ridge)
+        standard = Shrinkage(self._in_target_units(shrinkage.mean), factor, ridge, shrinkage.sway)
         gap = self.certificate.gap
         return Penalty(self._scale, standard, self.regulariser.lam, gap, self.converged)
 

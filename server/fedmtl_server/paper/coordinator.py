@@ -13,6 +13,7 @@ from fedmtl_common.study import Study
 from fedmtl_server.graph import Graph, adjacency
 from fedmtl_server.mixing import Mixing
 from fedmtl_server.paper.weights import graph_weights, iterated_weights
+from fedmtl_server.scale import common_scale, far_flung
 
 # Mixing is taken to have failed at a site whose mean prediction it moves by this many of the
 # target's standard deviations. A site's own fit gets its mean exactly right.
@@ -59,7 +60,6 @@ class Fused:
 
 
 def check(study: Study, upload: Estimate) -> None:
-    upload.moments.check(study.encoding)
     scale = upload.moments.scale
     require_numbers("the estimate", upload.coefficients, len(scale.used))
     require_numbers("the estimate", in_study_units(upload.coefficients, scale), len(scale.used))
@@ -71,8 +71,9 @@ def start(study: Study, uploads: Mapping[str, Estimate], graph: Graph | None) ->
     options = study.method
     assert isinstance(options, PaperOptions)
     sites = tuple(uploads)
-    pooled = study.encoding.pool([upload.moments for upload in uploads.values()])
-    scale = pooled.scale
+    moments = [upload.moments for upload in uploads.values()]
+    far = far_flung(moments, study.encoding, binary=study.target.binary)
+    scale, pooled = common_scale(moments, study.encoding, far)
     placed = [_place(study, upload, scale) for upload in uploads.values()]
     estimates, mean_rows, inflation = (np.array(part) for part in zip(*placed, strict=True))
     variances = np.array([upload.variance for upload in uploads.values()])

@@ -29,7 +29,7 @@ def far_flung(moments: Sequence[Moments], encoding: Encoding, *, binary: bool) -
 
 
 def common_scale(
-    moments: Sequence[Moments], encoding: Encoding, far: Mask
+    moments: Sequence[Moments], encoding: Encoding, far: Mask, *, widen_rare: bool = False
 ) -> tuple[Scale, Moments]:
     """The scale, and the pooled moments of the sites that set it.
 
@@ -40,7 +40,8 @@ def common_scale(
         ordinary = list(moments)
     pooled = encoding.pool(ordinary)
     centre, spread = pooled.scale.centre, pooled.scale.spread.copy()
-    spread[pooled.scale.used[1:]] *= _rarity(ordinary, encoding, pooled.scale)
+    if widen_rare:
+        spread[pooled.scale.used[1:]] *= _rarity(ordinary, encoding, pooled.scale)
     if len(ordinary) == len(moments):
         return Scale(centre, spread), pooled
     everyone, varies = encoding.pool(moments).scale, spread > 0

@@ -1,0 +1,43 @@
+"""A site's cross-validation under the study's penalty must not have seen its own rows."""
+
+import numpy as np
+import pytest
+
+from fedmtl.comparison import compare_by_folds
+from fedmtl.local import run_study
+from fedmtl_client.likelihood import Gaussian
+from fedmtl_client.mocha.fitting import without_echo
+from fedmtl_client.rows import Batch
+from fedmtl_common.study import Study
+
+
+def test_taking_out_the_echo_keeps_the_fit_and_recovers_the_others_own_estimate():
+    """Two sites that are forced to agree fit the weighted mean of their own estimates."""
+    own, others, sway = np.array([3.0, -1.0]), np.array([1.0, 1.0]), 0.25
+    hessian, tight = 50 * np.eye(2), 1e-6
+    mean = (sway * own + others) / (1 + sway)
+
+    def fit(prior):
+        precision = np.linalg.inv(prior.covariance)
+        return np.linalg.solve(hessian + precision, hessian @ own + precision @ prior.mean)
+
+    prior = Gaussian.of(mean, tight * np.eye(2))
+    alone = without_echo(prior, fit(prior), hessian, sway)
+    np.testing.assert_allclose(alone.mean, others, atol=0.01)
+    np.testing.assert_allclose(fit(alone), fit(prior), atol=1e-9)
+
+
+@pytest.mark.parametrize(("loss", "chance"), [("logistic", np.log(2)), ("hinge", 0.47)])
+def test_no_gain_is_found_in_coin_flips(loss, chance):
+    target = {"name": "y", "type": "binary", "positive": ["1"], "negative": ["0"]}
+    features = [{"name": f"x{number}"} for number in range(25)]
+    method = {"name": "mocha", "loss": loss}
+    study = Study.parse({"target": target, "features": features, "method": method}, "the test")
+    random, errors = np.random.default_rng(0), []
+    for _ in range(3):
+        rows = {
+            site: [Batch(random.normal(size=(200, 25)), random.integers(2, size=200) * 1.0)]
+            for site in "abcd"
+        }
+        errors.append(compare_by_folds(run_study(study, rows)).overall.fedmtl)
+    assert np.mean(errors) > chance
