@@ -37,7 +37,8 @@ def what_leaves(site: Site) -> list[str]:
         )
     elif isinstance(site.study.method, MochaOptions):
         lines.append(
-            f"Then at most {count(site.policy.max_rounds, 'update')}, one a round. Each holds at "
+            "It also holds the sum of the rows' weights. Then at most "
+            f"{count(site.policy.max_rounds, 'update')}, one a round. Each holds at "
             f"most one vector of up to {len(site.study.encoding.terms):,} numbers (X_k·Δα, a "
             "weighted sum of the shared view's rows), four average losses and a count of passes."
         )
@@ -45,9 +46,14 @@ def what_leaves(site: Site) -> list[str]:
 
 
 def what_stays(site: Site) -> list[str]:
-    lines = ["Every row, every message about a bad value, and the finished model."]
+    lines = ["Every row, and every message about a bad value."]
     if isinstance(site.contribution, Withheld):
         return [*lines, f"Everything else too, because {site.contribution.reason}."]
+    lines.append(
+        "Not the finished model: under fusion-paper the coordinator makes it, from what is shared."
+        if isinstance(site.contribution, Estimate)
+        else "The finished model, which this site fits to all its rows."
+    )
     view = site.view
     assert isinstance(view, View)
     lines += [
@@ -58,7 +64,7 @@ def what_stays(site: Site) -> list[str]:
         lines.append(f"The values of {listing(site.policy.withhold)}, as the policy asks.")
     if view.reduced:
         lines.append(
-            f"All but {len(view.directions) - 1} of the {len(view.basis) - 1} directions in which "
-            "the terms could vary here. The others are too many for the rows, or never vary."
+            f"All but {len(view.directions)} of the {len(view.basis)} directions in which "
+            "the model could vary here. The others are too many for the rows, or never vary."
         )
     return lines

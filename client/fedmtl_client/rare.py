@@ -85,8 +85,30 @@ def find_bounds(rows: Rows, traits: Traits, min_count: int) -> Bounds:
     ends = _Ends(max(min_count, 2), len(traits.reasons))
     for batch in rows:
         ends.add(traits.of(batch), batch.person)
-    low, high = _cut(ends.top, min_count).reshape(2, -1)
+    cut = _cut(ends.top, min_count)
+    if traits.study.weight and min_count > 1:
+        cut = np.minimum(cut, _cut_lopsided(rows, traits, ends.top, min_count))
+    low, high = cut.reshape(2, -1)
     return Bounds(-low, high)
+
+
+def effective_count(total: Array, squares: Array) -> Array:
+    """How many equal rows are worth rows whose weights have this sum and this sum of squares."""
+    return np.asarray(np.rint(total**2 / np.maximum(squares, 1e-300)))
+
+
+def _cut_lopsided(rows: Rows, traits: Traits, top: Array, min_count: int) -> Array:
+    """Cuts off a column's end value where enough rows hold it, but a few outweigh the others."""
+    total, squares = np.zeros((2, top.shape[1]))
+    for batch in rows:
+        assert batch.weight is not None
+        values = traits.of(batch)
+        holders = np.hstack([-values, values]) == top[0]
+        total += batch.weight @ holders
+        squares += batch.weight**2 @ holders
+    shared = np.isfinite(top[0]) & (top[min_count - 1] == top[0])
+    lopsided = shared & (effective_count(total, squares) < min_count)
+    return np.where(lopsided, np.nextafter(top[0], -np.inf), np.inf)
 
 
 def _cut(top: Array, min_count: int) -> Array:

@@ -6,15 +6,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fedmtl_client.policy import Policy
-from fedmtl_client.rare import Bounds, Traits, find_bounds, traits_of
+from fedmtl_client.rare import Bounds, Traits, effective_count, find_bounds, traits_of
 from fedmtl_client.rows import Batch, Rows, measure
 from fedmtl_common.arrays import Array, Mask
 from fedmtl_common.columns import match_key
 from fedmtl_common.encoding import Encoding, Moments
 from fedmtl_common.errors import FedmtlError
 from fedmtl_common.study import Study
+from fedmtl_common.wording import count
 
 # A direction whose variance is below this share of the largest is collinearity, not data.
 _RANK_TOLERANCE = 1e-10
@@ -76,7 +78,7 @@ class View:
     rows: Screened
     moments: Moments
     people: int
-    """The number of people, or of rows where the policy names no person column."""
+    """The number of people, or of rows where the policy names no person column. See `_count`."""
     basis: Array
     """(terms in use, r): the intercept first. The design's columns are orthogonal."""
     directions: Array
@@ -95,10 +97,14 @@ def shared_view(rows: Rows, study: Study, policy: Policy) -> View | Withheld:
         return Withheld(f"the policy does not allow the method {study.method.name}")
     screened = _screen(rows, study, policy)
     unit = "people" if policy.person else "rows"
-    people, classes = _count(screened)
+    people, *classes = _count(screened)
     if people < policy.min_rows:
-        return Withheld(f"{people} {unit} may be shared, and the policy needs {policy.min_rows}")
-    if study.target.binary and any(0 < count < policy.min_count for count in classes):
+        rare = screened.left_out.total()
+        after = f" after leaving out {count(rare, 'row')} with rare values" * (rare > 0)
+        return Withheld(
+            f"the policy needs {policy.min_rows} {unit}, and the table has {people}{after}"
+        )
+    if study.target.binary and any(0 < size < policy.min_count for size in classes):
         return Withheld(f"an outcome class has fewer than {policy.min_count} {unit}")
     moments = measure(screened, study.encoding)
     most = int(people / policy.rows_per_direction) if policy.rows_per_direction else None
@@ -125,20 +131,28 @@ def _position(withheld: str, study: Study) -> int:
     )
 
 
-def _count(rows: Rows) -> tuple[int, tuple[int, int]]:
-    """How many people there are in all, and with a target of 0 and of anything else."""
-    zeros, others = 0, 0
-    zero_ids, other_ids = [], []
+def _count(rows: Rows) -> list[int]:
+    """How many there are in all, with a target of 0, and with any other.
+
+    They are rows, or people where those are known, and fewer still if a few outweigh the rest.
+    """
+    counts, total, squares = np.zeros((3, 3))
+    people: list[list[NDArray[np.uint64]]] = [[], [], []]
     for batch in rows:
         zero = batch.target == 0
-        zeros, others = zeros + int(zero.sum()), others + int((~zero).sum())
+        members = np.array([zero | True, zero, ~zero])
+        counts += members.sum(axis=1)
+        if batch.weight is not None:
+            total += members @ batch.weight
+            squares += members @ batch.weight**2
         if batch.person is not None:
-            zero_ids.append(np.unique(batch.person[zero]))
-            other_ids.append(np.unique(batch.person[~zero]))
-    if not zero_ids:
-        return zeros + others, (zeros, others)
-    first, second = np.unique(np.concatenate(zero_ids)), np.unique(np.concatenate(other_ids))
-    return len(np.union1d(first, second)), (len(first), len(second))
+            for found, member in zip(people, members, strict=True):
+                found.append(np.unique(batch.person[member]))
+    if people[0]:
+        counts = np.array([len(np.unique(np.concatenate(found))) for found in people])
+    if total.any():
+        counts = np.minimum(counts, effective_count(total, squares))
+    return [int(number) for number in counts]
 
 
 def _principal_directions(

@@ -64,7 +64,20 @@ def test_a_higher_threshold_and_a_person_column_hold_back_more():
     pairs = replace(batch, person=np.arange(60, dtype=np.uint64) // 2)
     assert kept(pairs, Policy(person="id")) == set(range(4, 60))
     nine = replace(batch, person=np.arange(60, dtype=np.uint64) % 9)
-    assert "9 people" in shared_view([nine], STUDY, Policy(person="id")).reason
+    assert (
+        "10 people, and the table has 9" in shared_view([nine], STUDY, Policy(person="id")).reason
+    )
+
+
+def test_rows_that_weigh_almost_nothing_hide_nobody():
+    weighted = STUDY.model_copy(update={"weight": "w"})
+    batch = replace(numbered(40), weight=np.random.default_rng(0).uniform(0.8, 1.2, 40))
+    batch.values[:3, WARD] = 2
+    assert kept(batch, study=weighted) == set(range(40))
+    batch.weight[1:3] = 1e-3
+    assert kept(batch, study=weighted) == set(range(3, 40))
+    batch.weight[9:] = 1e-3
+    assert not kept(batch, study=weighted)
 
 
 @pytest.mark.parametrize(
