@@ -11,7 +11,7 @@ from fedmtl_client.policy import Policy
 from fedmtl_client.rows import Rows
 from fedmtl_client.site import Site
 from fedmtl_client.tables import NO_ALIASES, Aliases
-from fedmtl_common.errors import FedmtlError
+from fedmtl_common.errors import StalledError
 from fedmtl_common.messages import Upward
 from fedmtl_common.progress import Progress
 from fedmtl_common.study import Study
@@ -19,10 +19,6 @@ from fedmtl_server.engine import step
 from fedmtl_server.graph import Graph
 from fedmtl_server.results import StudyResult, study_result
 from fedmtl_server.state import Phase, Received, State
-
-
-class StalledError(FedmtlError):
-    """Too few sites may share for the study to go on."""
 
 
 @dataclass(frozen=True)

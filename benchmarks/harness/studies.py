@@ -20,7 +20,7 @@ from fedmtl_common.arrays import Array
 from fedmtl_common.study import Study
 from fedmtl_common.study_file import render_study
 from fedmtl_server.folder import StudyFolder
-from fedmtl_server.roster import invite_sites
+from fedmtl_server.roster import invite_sites, read_roster
 from fedmtl_server.state import State
 from fedmtl_server.store import Store
 
@@ -137,7 +137,9 @@ class Deployment:
     def saved_state(self) -> State:
         """What the coordinator would resume from."""
         fresh = State(self.study, frozenset(self.sites), None)
-        return Store(self.folder, self.study).restore(fresh)[0]
+        return Store(self.folder, self.study).restore(fresh, read_roster(self.folder).fingerprints)[
+            0
+        ]
 
     def served(self) -> int:
         """How many sites both shared to the end and have their model."""

@@ -26,6 +26,7 @@ def write_upload(invite: Invite, session: Session, folder: Path) -> Path:
 def finish_from_reply(invite: Invite, session: Session, path: Path) -> None:
     try:
         parcel = read_parcel(path)
+        require(path.suffix != UPLOAD_SUFFIX, "it is an upload; give the .reply that the lead made")
         content = verified(parcel, invite.authority)
         require(parcel.site == invite.site, f"it is for {parcel.site}, not for {invite.site}")
     except ProtocolError as error:

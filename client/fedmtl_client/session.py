@@ -88,5 +88,7 @@ class Session:
         self._progress.report(f"Working on round {number}.")
         answer = self.site.answer(task)
         if isinstance(answer, Abstention):
-            log.warning("Withdrawing: the policy allows no further rounds. The model will follow.")
+            log.warning(
+                "Withdrawing at the policy's max_rounds. If the others finish, a model follows."
+            )
         return answer

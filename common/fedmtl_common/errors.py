@@ -7,3 +7,7 @@ class FedmtlError(ValueError):
 
 class ProtocolError(FedmtlError):
     """A message that breaks the protocol, and must not be applied."""
+
+
+class StalledError(FedmtlError):
+    """Too few sites are taking part for the study to go on."""

@@ -1,5 +1,6 @@
 """Signed messages in files, for sites with no connection at all."""
 
+import time
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
@@ -25,8 +26,8 @@ def require_one_shot(study: Study) -> None:
 
 def write_parcel(path: Path, site: str, content: bytes, signer: Identity) -> None:
     """`content` is an envelope, and `site` is the one that sends it or that it is for."""
-    signature = sign(signer, _signed_part(site, content))
-    parcel = pb.Parcel(format=FORMAT, site=site, envelope=content, signature=signature)
+    parcel = pb.Parcel(format=FORMAT, site=site, envelope=content, written=time.time_ns())
+    parcel.signature = sign(signer, _signed_part(parcel))
     write_whole(path, parcel.SerializeToString())
 
 
@@ -45,10 +46,10 @@ def read_parcel(path: Path) -> pb.Parcel:
 
 def verified(parcel: pb.Parcel, certificate: str) -> bytes:
     """The parcel's envelope, if the holder of `certificate` signed it."""
-    if not is_signed_by(certificate, _signed_part(parcel.site, parcel.envelope), parcel.signature):
+    if not is_signed_by(certificate, _signed_part(parcel), parcel.signature):
         raise ProtocolError("its signature is wrong: it is damaged, or from another study")
     return parcel.envelope
 
 
-def _signed_part(site: str, content: bytes) -> bytes:
-    return b"\0".join([b"fedmtl parcel", site.encode(), content])
+def _signed_part(parcel: pb.Parcel) -> bytes:
+    return f"fedmtl parcel\0{parcel.written}\0{parcel.site}\0".encode() + parcel.envelope

@@ -92,7 +92,7 @@ def _codec(kind: Any) -> _Codec:
                 setattr(wire, name, value)
 
     def read(wire: Any) -> Any:
-        values = []
+        values: list[Any] = []
         for name, optional, codec in plan:
             if optional and not wire.HasField(name):
                 values.append(None)

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from typing import Protocol
 
-from fedmtl_common.errors import FedmtlError, ProtocolError
+from fedmtl_common.errors import ProtocolError, StalledError
 from fedmtl_common.files import write_whole
 from fedmtl_common.messages import Envelope, Upward
 from fedmtl_common.progress import Progress
@@ -38,10 +38,6 @@ _CHECKPOINT_SHARE = 0.05
 _REMINDER_SECONDS = 60.0
 
 
-class StalledError(FedmtlError):
-    """The study cannot go on for now."""
-
-
 class Link(Protocol):
     """A site's open connection."""
 
@@ -60,7 +56,8 @@ class Coordinator:
         self._store = Store(folder, study)
         self._roster_stamp = self._stamp()
         self.roster = read_roster(folder)
-        self.state, saved = self._store.restore(State(study, frozenset(self.roster.members), graph))
+        fresh = State(study, frozenset(self.roster.members), graph)
+        self.state, saved = self._store.restore(fresh, self.roster.fingerprints)
         self.traffic = defaultdict(Traffic, saved)
 
         self._loop = asyncio.get_running_loop()
@@ -107,7 +104,7 @@ class Coordinator:
         if save is Save.NOTHING:
             return
         if Save.MESSAGE in save and isinstance(event, Received):
-            self._store.save_message(event)
+            self._store.save_message(event, self.roster.fingerprints[event.site])
         began = time.monotonic()
         if Save.NOW in save or (Save.IN_TIME in save and began >= self._next_checkpoint):
             self._store.save_state(state, self.traffic)
@@ -147,11 +144,11 @@ class Coordinator:
         if (stamp := self._stamp()) == self._roster_stamp:
             return
         before, self.roster, self._roster_stamp = self.roster, read_roster(self._folder), stamp
-        for site, member in before.members.items():
-            now = self.roster.members.get(site)
-            if (now is None or now.fingerprint != member.fingerprint) and site in self.links:
-                self.links.pop(site).refuse("its invite has been revoked")
-        self.handle(RosterChanged(frozenset(self.roster.members)))
+        revoked = frozenset(dict(before.fingerprints.items() - self.roster.fingerprints.items()))
+        for site in revoked & self.links.keys():
+            self.links.pop(site).refuse("its invite has been revoked")
+        invited = frozenset(self.roster.members)
+        self.handle(RosterChanged(invited, rekeyed=revoked & invited))
 
     def _stamp(self) -> tuple[int, int] | None:
         if not self._folder.roster.exists():

@@ -59,8 +59,8 @@ def _open_collection(state: State, _: Started) -> Step:
 
 
 def _reconsider(state: State, event: RosterChanged) -> Step:
-    kept = {site: sent for site, sent in state.contributions.items() if site in event.invited}
-    abstained = state.abstained & event.invited
+    kept = {site: sent for site, sent in state.contributions.items() if site in event.trusted}
+    abstained = state.abstained & event.trusted
     awaited = event.invited - abstained - kept.keys()
     state = replace(
         state, invited=event.invited, contributions=kept, abstained=abstained, awaited=awaited
@@ -159,11 +159,11 @@ def _take_withdrawal(state: State, site: str, number: int, _: Abstention) -> Ste
 
 def _drop_revoked(state: State, event: RosterChanged) -> Step:
     state = replace(state, invited=event.invited)
-    return _part_with(state, state.contributions.keys() - event.invited)
+    return _part_with(state, state.contributions.keys() - event.trusted)
 
 
 def _part_with(state: State, sites: Iterable[str]) -> Step:
-    leaving = state.leaving | (state.contributions.keys() & sites) - state.lost
+    leaving = (state.leaving | (state.contributions.keys() & sites)) - state.lost
     state = replace(state, leaving=leaving, awaited=state.awaited - leaving)
     return (state, Effects()) if state.awaited else _close_round(state, Expired())
 
@@ -176,13 +176,24 @@ def _close_round(state: State, _: Expired) -> Step:
     leaving = (state.leaving | silent) - state.lost
     lost = state.lost | leaving
     if leaving and len(state.contributions) - len(lost) < schedule.quorum:
-        reason = f"Without {listing(lost)}, fewer than {schedule.quorum} sites are left."
-        return state, Effects(stalled=reason)
+        return state, Effects(stalled=_too_few_left(state, silent - state.lost))
     # In order of name, so that the order in which they arrived changes no sum.
     updates = {site: state.updates[site] for site in sorted(state.updates.keys() - leaving)}
     method = state.running.advance(updates, leaving)
     state = replace(state, lost=lost, leaving=frozenset(), misses=misses)
     return _go_on(state, method, Save.NOW if leaving else Save.IN_TIME)
+
+
+def _too_few_left(state: State, silent: set[str]) -> str:
+    sentences = [f"Fewer than {state.study.schedule.quorum} sites are left in the rounds."]
+    if silent:
+        sentences.append(f"No answer comes from {listing(silent)}.")
+    if state.leaving:
+        sentences.append(
+            f"{listing(state.leaving)} reached the max_rounds of the disclosure policy, or had an "
+            "invite revoked. Raise that cap, or start afresh with more sites or the method fusion."
+        )
+    return " ".join(sentences)
 
 
 # Handing out models

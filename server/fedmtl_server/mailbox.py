@@ -5,7 +5,8 @@ from pathlib import Path
 
 from fedmtl_common.arrays import require
 from fedmtl_common.errors import FedmtlError, ProtocolError
-from fedmtl_common.messages import Envelope, Receipt, Upload
+from fedmtl_common.files import write_whole
+from fedmtl_common.messages import Abstention, Envelope, Receipt, Upload
 from fedmtl_common.parcels import (
     REPLY_SUFFIX,
     UPLOAD_SUFFIX,
@@ -15,6 +16,7 @@ from fedmtl_common.parcels import (
     write_parcel,
 )
 from fedmtl_common.wire import from_bytes, to_bytes
+from fedmtl_proto import fedmtl_pb2 as pb
 from fedmtl_server.coordinator import Coordinator
 from fedmtl_server.state import Phase
 
@@ -22,41 +24,60 @@ log = logging.getLogger("fedmtl")
 
 
 class Mailbox:
-    def __init__(self, folder: Path, coordinator: Coordinator) -> None:
+    def __init__(self, folder: Path, state: Path, coordinator: Coordinator) -> None:
         require_one_shot(coordinator.study)
         if not folder.is_dir():
             raise FedmtlError(f"{folder} is not a folder; give the one that holds the uploads")
         self._folder, self._coordinator = folder, coordinator
+        self._taken = state / "parcels"
+        """For each site, when the latest parcel taken from it was written."""
         self._seen: set[tuple[Path, int]] = set()
         self._unanswered: set[str] = set()
 
     def sweep(self) -> None:
         """Take in the uploads that are new, and write the replies that are due."""
         found = {(path, path.stat().st_mtime_ns) for path in self._folder.glob(f"*{UPLOAD_SUFFIX}")}
-        for path, _ in sorted(found - self._seen, key=lambda entry: entry[::-1]):
+        newest: dict[str, pb.Parcel] = {}
+        for path, _ in sorted(found - self._seen):
             try:
-                self._take(path)
+                parcel = self._open(path)
             except ProtocolError as error:
                 log.warning("Refused %s: %s.", path, error)
+            else:
+                if parcel.written >= newest.get(parcel.site, parcel).written:
+                    newest[parcel.site] = parcel
         self._seen = found
+        for site, parcel in newest.items():
+            try:
+                self._take(parcel)
+            except ProtocolError as error:
+                self._coordinator.note_refusal(site, error)
+            else:
+                self._unanswered.add(site)
         if self._coordinator.state.phase is Phase.DELIVERING:
             self._reply()
 
-    def _take(self, path: Path) -> None:
-        coordinator = self._coordinator
+    def _open(self, path: Path) -> pb.Parcel:
         parcel = read_parcel(path)
-        member = coordinator.roster.members.get(parcel.site)
+        member = self._coordinator.roster.members.get(parcel.site)
         if member is None:
             raise ProtocolError(f"it is from {parcel.site!r}, which is not invited, or was revoked")
-        content = verified(parcel, member.certificate)
-        try:
-            envelope = from_bytes(content, f"the site {parcel.site}", "the coordinator")
-            require(isinstance(envelope.message, Upload), "it is not an upload")
-            coordinator.receive(parcel.site, envelope, len(content))
-        except ProtocolError as error:
-            coordinator.note_refusal(parcel.site, error)
-        else:
-            self._unanswered.add(parcel.site)
+        verified(parcel, member.certificate)
+        return parcel
+
+    def _take(self, parcel: pb.Parcel) -> None:
+        """An old file must not undo what the site has sent since, by whichever route."""
+        site, coordinator = parcel.site, self._coordinator
+        envelope = from_bytes(parcel.envelope, f"the site {site}", "the coordinator")
+        require(isinstance(envelope.message, Upload), "it is not an upload")
+        latest = self._taken / site
+        is_new = not latest.exists() or parcel.written > int(latest.read_text())
+        # An abstention is not saved, so after a restart it is needed again.
+        abstains = isinstance(envelope.message, Abstention) and site in coordinator.state.awaited
+        if is_new or abstains:
+            coordinator.receive(site, envelope, len(parcel.envelope))
+        if is_new and not coordinator.ended.done():
+            write_whole(latest, str(parcel.written))
 
     def _reply(self) -> None:
         coordinator = self._coordinator

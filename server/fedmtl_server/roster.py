@@ -40,8 +40,12 @@ class Roster(Settings):
     revoked: tuple[str, ...] = ()
 
     @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        return {name: member.fingerprint for name, member in self.members.items()}
+
+    @cached_property
     def _holders(self) -> dict[str, str]:
-        return {member.fingerprint: name for name, member in self.members.items()}
+        return {key: name for name, key in self.fingerprints.items()}
 
     def holder(self, certificate: bytes) -> str | None:
         """The invited site with exactly this certificate."""

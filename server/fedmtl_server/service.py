@@ -12,11 +12,11 @@ from grpc_health.v1 import health, health_pb2_grpc
 from fedmtl_common.address import LINK_OPTIONS, Address, message_limit
 from fedmtl_common.arrays import require
 from fedmtl_common.certificates import issue_coordinator
-from fedmtl_common.errors import FedmtlError, ProtocolError
+from fedmtl_common.errors import FedmtlError, ProtocolError, StalledError
 from fedmtl_common.messages import Call, Downward, Envelope, Hello, Receipt
 from fedmtl_common.wire import content_hash, from_bytes, to_bytes
 from fedmtl_proto import fedmtl_pb2 as pb
-from fedmtl_server.coordinator import Coordinator, StalledError
+from fedmtl_server.coordinator import Coordinator
 from fedmtl_server.state import Phase
 
 log = logging.getLogger("fedmtl")
@@ -157,8 +157,9 @@ async def listening(coordinator: Coordinator, address: Address) -> AsyncIterator
     await server.start()
     try:
         yield
-    except StalledError as error:
-        service.end_streams(Code.FAILED_PRECONDITION, str(error))
+    except StalledError:
+        # The full reason names sites, which is for the lead alone.
+        service.end_streams(Code.FAILED_PRECONDITION, "Too few sites are taking part.")
         raise
     finally:
         service.end_streams(Code.UNAVAILABLE, "the coordinator is stopping")

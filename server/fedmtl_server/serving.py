@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fedmtl_common.address import Address
-from fedmtl_common.errors import FedmtlError
+from fedmtl_common.errors import FedmtlError, StalledError
 from fedmtl_common.files import sole_use
 from fedmtl_common.study import Study
 from fedmtl_common.wording import count, duration, listing
-from fedmtl_server.coordinator import Coordinator, StalledError
+from fedmtl_server.coordinator import Coordinator
 from fedmtl_server.folder import StudyFolder
 from fedmtl_server.graph import Graph
 from fedmtl_server.mailbox import Mailbox
@@ -49,10 +49,11 @@ class Serving:
             try:
                 await self._serve(coordinator)
             except StalledError as error:
-                raise FedmtlError(f"{error} Nothing is lost: the same command resumes.") from None
+                resume = f"`fedmtl serve {self.folder.path}` resumes from here"
+                raise FedmtlError(f"{error} Nothing is lost: {resume}.") from None
 
     async def _serve(self, coordinator: Coordinator) -> None:
-        mailbox = Mailbox(self.uploads, coordinator) if self.uploads else None
+        mailbox = Mailbox(self.uploads, self.folder.state, coordinator) if self.uploads else None
         coordinator.handle(Started())
         if mailbox:
             mailbox.sweep()

@@ -79,6 +79,12 @@ class Expired:
 @dataclass(frozen=True)
 class RosterChanged:
     invited: frozenset[str]
+    rekeyed: frozenset[str] = frozenset()
+    """Still invited, but with a new key, so that nothing sent with the old one is trusted."""
+
+    @property
+    def trusted(self) -> frozenset[str]:
+        return self.invited - self.rekeyed
 
 
 Event = Started | Received | Expired | RosterChanged

@@ -12,7 +12,6 @@ from fedmtl_server.state import Phase, State
 class Status(Settings):
     format: Literal[1] = 1
     headline: str
-    finished: bool
     deadline: float
     """When the present wait ends, in seconds since 1970."""
     sites: dict[str, str]
@@ -38,7 +37,6 @@ def describe(
         sites[site] = f"{standing}; {link}" if site in state.awaited else standing
     return Status(
         headline=_headline(state),
-        finished=state.phase is Phase.DELIVERING,
         deadline=deadline,
         sites=sites,
         awaited=tuple(sorted(state.awaited)),
@@ -57,12 +55,12 @@ def _headline(state: State) -> str:
             return state.running.progress
         case Phase.DELIVERING:
             collected = len(state.collected & state.invited)
-            return f"Finished: {collected} of {total} sites have collected their model"
+            return f"Finished: {collected} of {total} sites have been given their result"
 
 
 def _standing(state: State, site: str) -> str:
     if state.phase is Phase.DELIVERING:
-        return "has its model" if site in state.collected else "has not collected its model"
+        return "has its result" if site in state.collected else "has not collected its result"
     if site in state.lost:
         return "left out in mid-run"
     if site in state.abstained:

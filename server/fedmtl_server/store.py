@@ -5,7 +5,8 @@ holds the method's state. It may be some rounds old, which the protocol allows f
 """
 
 import logging
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -36,7 +37,8 @@ class Checkpoint(Settings):
     format: Literal[1] = 1
     study: str
     round: int
-    contributors: tuple[str, ...]
+    contributors: dict[str, str]
+    """By site, the fingerprint under which its upload is filed."""
     abstained: frozenset[str]
     lost: frozenset[str]
     traffic: dict[str, Traffic]
@@ -51,36 +53,41 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 @dataclass(frozen=True)
 class Store:
+    """An upload is filed under the certificate that sent it, so a revoked key's is never found."""
+
     folder: StudyFolder
     study: Study
+    _senders: dict[str, str] = field(default_factory=dict)
+    """By site, the fingerprint of that certificate."""
 
     @property
     def _checkpoint(self) -> Path:
         return self.folder.state / "checkpoint.json"
 
     def _upload(self, site: str) -> Path:
-        return self.folder.state / "uploads" / f"{site}.pb"
+        return self.folder.state / "uploads" / f"{self._senders[site]}.pb"
 
     def _receipt(self, site: str) -> Path:
         return self.folder.state / "receipts" / site
 
-    def save_message(self, event: Received) -> None:
-        match event.message:
-            case Receipt():
-                write_whole(self._receipt(event.site), b"")
-            case Abstention():
-                # Not kept, so that a resumed study waits for a site that may now share.
-                self._upload(event.site).unlink(missing_ok=True)
-            case contribution:
-                envelope = Envelope(self.study.digest, 0, contribution)
-                write_whole(self._upload(event.site), to_bytes(envelope), secret=True)
+    def save_message(self, event: Received, fingerprint: str) -> None:
+        if isinstance(event.message, Receipt):
+            write_whole(self._receipt(event.site), b"")
+            return
+        self._senders[event.site] = fingerprint
+        if isinstance(event.message, Abstention):
+            # Not kept, so that a resumed study waits for a site that may now share.
+            self._upload(event.site).unlink(missing_ok=True)
+        else:
+            envelope = Envelope(self.study.digest, 0, event.message)
+            write_whole(self._upload(event.site), to_bytes(envelope), secret=True)
 
     def save_state(self, state: State, traffic: dict[str, Traffic]) -> None:
         kind: Any = type(state.method)
         checkpoint = Checkpoint(
             study=self.study.digest.hex(),
             round=state.round,
-            contributors=tuple(sorted(state.contributions)),
+            contributors={site: self._senders[site] for site in sorted(state.contributions)},
             abstained=state.abstained,
             lost=state.lost,
             traffic=traffic,
@@ -89,8 +96,11 @@ class Store:
         )
         write_whole(self._checkpoint, checkpoint.model_dump_json(), secret=True)
 
-    def restore(self, fresh: State) -> tuple[State, dict[str, Traffic]]:
-        """`fresh` with all that was saved put back."""
+    def restore(
+        self, fresh: State, fingerprints: Mapping[str, str]
+    ) -> tuple[State, dict[str, Traffic]]:
+        """`fresh` with all that was saved put back, given each invited site's certificate."""
+        self._senders.update(fingerprints)
         if not self._checkpoint.exists():
             found = {site: self._contribution(site) for site in sorted(fresh.invited)}
             held = {site: sent for site, sent in found.items() if sent is not None}
@@ -102,6 +112,7 @@ class Store:
                 f"{self.folder.study_file} has changed since this study was run. Undo the change, "
                 "or add --restart, which keeps the earlier run under archive/ and starts afresh"
             )
+        self._senders.update(saved.contributors)
         kinds = {kind.__name__: kind for kind in method_of(self.study).STATES}
         method = _adapter(kinds[saved.kind]).validate_python(saved.method)
         state = replace(
@@ -112,6 +123,9 @@ class Store:
             method=method,
             round=saved.round,
             lost=saved.lost,
+            leaving=frozenset(
+                site for site, _ in saved.contributors.items() - fingerprints.items()
+            ),
             collected=frozenset(site for site in fresh.invited if self._receipt(site).exists()),
         )
         return state, dict(saved.traffic)

@@ -18,6 +18,7 @@ from fedmtl_server.store import Store
 from tests.studies import SITES, small_rows, small_study
 
 ROWS = small_rows(24)
+KEYS = {site: f"key of {site}" for site in SITES}
 PATIENT = {"lost_seconds": 1e9}
 STUDIES = {
     "fusion": small_study(schedule=PATIENT),
@@ -39,7 +40,7 @@ class World:
         return Site(name, self.study, ROWS[name], Policy())
 
     def restart_coordinator(self):
-        self.state, _ = self.store.restore(State(self.study, frozenset(SITES)))
+        self.state, _ = self.store.restore(State(self.study, frozenset(SITES)), KEYS)
         self.flying = []
         self.handle(Started())
         for name in SITES:
@@ -56,7 +57,7 @@ class World:
         self.state, effects = step(self.state, event)
         assert not effects.stalled
         if Save.MESSAGE in effects.save:
-            self.store.save_message(event)
+            self.store.save_message(event, KEYS[event.site])
         if Save.NOW in effects.save or (
             Save.IN_TIME in effects.save and self.random.random() < 0.2
         ):

@@ -8,7 +8,7 @@ import pytest
 from fedmtl.local import run_study
 from fedmtl_client.policy import Policy
 from fedmtl_client.site import Site
-from fedmtl_common.errors import ProtocolError
+from fedmtl_common.errors import ProtocolError, StalledError
 from fedmtl_common.messages import Abstention, Hello, Receipt
 from fedmtl_server.engine import step
 from fedmtl_server.results import study_result
@@ -97,6 +97,29 @@ def test_impossible_variances_are_refused(method, value):
     moments = replace(upload.moments, variance=np.full_like(upload.moments.variance, value))
     with pytest.raises(ProtocolError, match="variances"):
         script.send(EAST, replace(upload, moments=moments))
+
+
+def test_an_impossible_weight_or_vector_is_refused():
+    script = Script(small_study("mocha", **ROUNDS))
+    with pytest.raises(ProtocolError, match="sum of the weights"):
+        script.send(EAST, replace(script.sites[EAST].upload, weight=1e12))
+    script.upload(*SITES)
+    update = script.sites[EAST].answer(script.state.tasks[EAST])
+    with pytest.raises(ProtocolError, match="impossibly large"):
+        script.send(EAST, replace(update, change=update.change * 1e50))
+
+
+@pytest.mark.parametrize("method", ["fusion", "fusion-paper", "mocha"])
+def test_a_column_in_wild_units_does_not_set_the_common_scale(method):
+    rows = small_rows()
+    rows[WEST][0].values[:, 1] *= 1_000
+    run = run_study(small_study(method), rows)
+    assert run.result.findings.scale.spread[2] == pytest.approx(4 / 12**0.5, rel=0.15)
+
+
+def test_a_cap_that_breaks_the_quorum_is_named():
+    with pytest.raises(StalledError, match="max_rounds of the disclosure policy"):
+        run_study(small_study("mocha"), small_rows(), Policy(max_rounds=2))
 
 
 def test_a_message_out_of_place_is_refused():

@@ -19,6 +19,7 @@ from fedmtl_common.messages import Call, Envelope, Hello
 from fedmtl_common.wire import from_bytes, to_bytes
 from fedmtl_server.roster import invite_sites
 from tests.network.test_study import assert_as_in_process
+from tests.processes import until
 from tests.studies import SITES, small_rows, small_study
 
 EAST, NORTH, SOUTH, WEST = SITES
@@ -97,6 +98,23 @@ def test_only_an_invited_certificate_is_heard(deploy, cli):
     for process in [*map(deployment.join, SITES[:3]), coordinator]:
         assert "PRIVATE KEY" not in process.ends()
     assert_as_in_process(deployment, rows={site: deployment.rows[site] for site in SITES[:3]})
+
+
+@pytest.mark.parametrize("while_serving", [True, False])
+def test_an_upload_made_with_a_revoked_key_never_comes_back(deploy, cli, while_serving):
+    deployment = deploy(small_study(), small_rows())
+    coordinator, impostor = deployment.serve(), deployment.join(WEST, out=deployment.root / "other")
+    coordinator.says("1 of 4 sites have answered")
+    impostor.kill()
+    if not while_serving:
+        coordinator.kill()
+    cli("revoke", deployment.folder.path, WEST)
+    cli("invite", deployment.folder.path, WEST, "--address", deployment.address)
+    coordinator = coordinator if while_serving else deployment.serve()
+    others = list(map(deployment.join, SITES[:3]))
+    until(lambda: "for west (no upload yet" in cli("status", deployment.folder.path).out)
+    for process in [deployment.join(WEST), *others, coordinator]:
+        process.ends()
 
 
 def test_a_second_process_cannot_take_a_sites_place(deploy, cli):

@@ -113,7 +113,7 @@ def test_fusion_survives_kills_and_sends_one_upload(deploy, cli):
     coordinator = deployment.serve()
     for process in [deployment.join(SOUTH), deployment.join(WEST), north]:
         process.ends()
-    coordinator.says("east (has not collected its model").says("Report:").kill()
+    coordinator.says("east (has not collected its result").says("Report:").kill()
     report = (deployment.folder.results / "report.html").stat()
     for process in [deployment.serve(), deployment.join(EAST)]:
         process.ends()
@@ -221,6 +221,10 @@ def test_carried_files_give_the_same_model(deploy, cli):
     for site in SITES:
         cli(*deployment.join_arguments(site, "--offline"))
         (deployment.out(site) / f"{site}.upload").rename(box / f"from {site}.upload")
+    deployment.rows[EAST] = [small_batch(7)]
+    write_table(deployment.table(EAST), {EAST: deployment.rows[EAST]})
+    cli(*deployment.join_arguments(EAST, "--offline", "--resend"))
+    (deployment.out(EAST) / "east.upload").rename(box / "a correction.upload")
     damaged = bytearray((box / "from east.upload").read_bytes())
     damaged[200] ^= 1
     (box / "damaged.upload").write_bytes(damaged)
@@ -230,5 +234,5 @@ def test_carried_files_give_the_same_model(deploy, cli):
     for site in SITES:
         cli(*deployment.join_arguments(site, "--reply", box / f"{site}.reply"))
         lines = (deployment.out(site) / "sent.jsonl").read_text().splitlines()
-        assert [json.loads(line)["kind"] for line in lines] == ["Summary"]
+        assert [json.loads(line)["kind"] for line in lines] == ["Summary"] * (1 + (site == EAST))
     assert_as_in_process(deployment)

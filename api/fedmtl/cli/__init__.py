@@ -18,7 +18,8 @@ _RESUMABLE = ("serve", "join")
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     _prepare_process(quiet=arguments.quiet)
-    again = " The same command resumes." if arguments.command in _RESUMABLE else ""
+    but = " without --restart" if getattr(arguments, "restart", False) else ""
+    again = f" The same command{but} resumes." if arguments.command in _RESUMABLE else ""
     try:
         # Only the chosen command is imported, so that each starts as fast as it can.
         import_module(f"fedmtl.cli.{arguments.command}").run(arguments)
