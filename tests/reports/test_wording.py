@@ -48,8 +48,8 @@ def test_pages_show_labels_and_files_keep_names(tmp_path, classes, outcome):
 @pytest.mark.parametrize(
     ("errors", "claim"),
     [
-        ([0.1, 0.1, 0.1], "9.00. Among the effects, they clearly differ most in x000"),
-        ([0.1, 5, 0.1], "they clearly differ most in x001"),
+        ([0.1, 0.1, 0.1], "9.00. Beyond that, their largest clear difference is in x000"),
+        ([0.1, 5, 0.1], "largest clear difference is in x001"),
         ([9, 5, 5], "though their intervals overlap. No effect clearly differs"),
         (None, "furthest apart for x000"),
     ],

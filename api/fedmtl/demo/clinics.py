@@ -54,7 +54,7 @@ def clinic_study(method: str) -> Study:
         "features": [
             {"name": "age", "label": "Age", "unit": "years", "range": [18, 100]},
             {"name": "bmi", "label": "Body mass index", "unit": "kg/m²"},
-            {"name": "baseline_sbp", "label": "Systolic pressure at baseline", "unit": "mmHg"},
+            {"name": "baseline_sbp", "label": "Baseline pressure", "unit": "mmHg"},
             {"name": "salt", "label": "Salt intake", "unit": "g/day"},
             {"name": "sex", "label": "Sex", "type": "category", "levels": ["female", "male"]},
             {"name": "smoking", "label": "Smoking", "type": "category", "levels": _SMOKING},
