@@ -31,8 +31,14 @@ class System:
     launch: Callable[[Crew, int, int], Path]
     skip: int = 10
     rounds: int = 15
+    runs: int = 3
 
     def pace(self, sites: int) -> Pace:
+        """The median of its runs."""
+        paces = sorted((self._run(sites) for _ in range(self.runs)), key=lambda pace: pace.elapsed)
+        return paces[self.runs // 2]
+
+    def _run(self, sites: int) -> Pace:
         with new_crew() as crew:
             file = self.launch(crew, sites, SIZE)
             return measure_pace(crew, file, skip=self.skip, rounds=self.rounds, seconds=2)
@@ -54,7 +60,7 @@ def compare(sites: int) -> Iterator[Row]:
     peers = [(System("`grpc.aio` echo, mutual TLS", partial(echo.launch, hosts=hosts)), within, 3)]
     if not hosts:
         # The runtime takes seconds a round, and far longer once its sites outnumber the cores.
-        runtime = System(flower.RUNTIME, flower.launch_runtime, 1, rounds=max(15 // sites, 1))
+        runtime = System(flower.RUNTIME, flower.launch_runtime, 1, max(15 // sites, 1), runs=1)
         peers += [(System(flower.DIRECT, flower.launch_direct), faster, 2), (runtime, faster, 1000)]
     for peer, judge, times in peers:
         try:

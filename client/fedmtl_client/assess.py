@@ -1,5 +1,6 @@
 """What joining was worth to a site, by cross-validation on its own rows. Nothing here is sent."""
 
+import random
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -19,7 +20,8 @@ MOST_HELD_OUT = 20_000
 Folds = NDArray[np.int8]
 
 # A fixed draw, so that rows with the same target are ranked by no one column in particular.
-_BLEND = np.random.default_rng(0).uniform(1, 2, 1_009)
+_DRAW = random.Random(0)
+_BLEND = np.array([1 + _DRAW.random() for _ in range(1_009)])
 
 
 def assess(likelihood: Likelihood, joined: Callable[[Likelihood], Array]) -> Assessment | None:

@@ -183,7 +183,7 @@ def _normal_equations(loss: Quadratic, prior: Gaussian, noise: float = 1) -> tup
     """The precision of the prior's w given the rows, and that times its mean."""
     precision = prior.root.T @ loss.information @ prior.root / noise
     # The second part keeps it invertible where the rows' units dwarf the prior's 1.
-    precision += np.diag(1 + 1e-14 * len(precision) * precision.diagonal())
+    precision.flat[:: len(precision) + 1] += 1 + 1e-14 * len(precision) * precision.diagonal()
     score = loss.score - loss.information @ (prior.mean - loss.centre)
     return precision, score @ prior.root / noise
 

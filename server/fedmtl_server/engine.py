@@ -28,6 +28,8 @@ from fedmtl_server.state import (
 
 Step = tuple[State, Effects]
 
+_NOTHING = Effects()
+
 
 def step(state: State, event: Event) -> Step:
     """Raises ProtocolError, and changes nothing, if the event is an impossible message."""
@@ -65,7 +67,7 @@ def _reconsider(state: State, event: RosterChanged) -> Step:
     state = replace(
         state, invited=event.invited, contributions=kept, abstained=abstained, awaited=awaited
     )
-    return (state, Effects()) if awaited else _close_collection(state, Expired())
+    return (state, _NOTHING) if awaited else _close_collection(state, Expired())
 
 
 def _take_contribution(state: State, site: str, _: int, contribution: Contribution) -> Step:
@@ -140,7 +142,7 @@ def _open_round(state: State, save: Save) -> Step:
 def _resume_round(state: State, _: Started) -> Step:
     state, opened = _open_round(state, Save.NOTHING)
     state, effects = _drop_revoked(state, RosterChanged(state.invited))
-    return state, opened if effects == Effects() else effects
+    return state, opened if effects is _NOTHING else effects
 
 
 def _take_update(state: State, site: str, number: int, update: Update) -> Step:
@@ -150,7 +152,7 @@ def _take_update(state: State, site: str, number: int, update: Update) -> Step:
         return state, Effects(ignored=f"round {number} wants no further answer from it")
     state.running.check(site, update)
     state = replace(state, updates={**state.updates, site: update}, awaited=state.awaited - {site})
-    return (state, Effects()) if state.awaited else _close_round(state, Expired())
+    return (state, _NOTHING) if state.awaited else _close_round(state, Expired())
 
 
 def _take_withdrawal(state: State, site: str, number: int, _: Abstention) -> Step:
@@ -165,7 +167,7 @@ def _drop_revoked(state: State, event: RosterChanged) -> Step:
 def _part_with(state: State, sites: Iterable[str]) -> Step:
     leaving = (state.leaving | (state.contributions.keys() & sites)) - state.lost
     state = replace(state, leaving=leaving, awaited=state.awaited - leaving)
-    return (state, Effects()) if state.awaited else _close_round(state, Expired())
+    return (state, _NOTHING) if state.awaited else _close_round(state, Expired())
 
 
 def _close_round(state: State, _: Expired) -> Step:

@@ -52,10 +52,11 @@ class _Stream:
         coordinator, site = self._coordinator, self._site
         try:
             content = await asyncio.wait_for(self._context.read(), _HELLO_SECONDS)
-            greeted = False
+            greeted, limit = False, message_limit(coordinator.study, 1)
+            sender = f"the site {site}"
             while isinstance(content, bytes) and not self.ending:
-                require(len(content) <= message_limit(coordinator.study, 1), "it is oversized")
-                envelope = from_bytes(content, f"the site {site}", "the coordinator")
+                require(len(content) <= limit, "it is oversized")
+                envelope = from_bytes(content, sender, "the coordinator")
                 message = envelope.message
                 require(isinstance(message, Hello) != greeted, "a stream has one Hello, first")
                 if isinstance(message, Hello) and not self._take_place(message):

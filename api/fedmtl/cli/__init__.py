@@ -1,5 +1,6 @@
 """The `fedmtl` command. Results go to stdout and progress to stderr."""
 
+import atexit
 import errno
 import gc
 import logging
@@ -44,10 +45,14 @@ def _prepare_process(*, quiet: bool) -> None:
     # Our matrices are small, and idle BLAS threads spin, which starves sites that share cores.
     if "OMP_NUM_THREADS" not in os.environ:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports and rounds make many objects and few cycles, so collecting often is wasted work.
+    # Imports and rounds make many objects and few cycles, so collecting often, or at exit, is
+    # wasted work.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     # gRPC's core would log every failed dial; we say what matters in our own words.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Otherwise pydantic searches every installed package for plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     log = logging.getLogger("fedmtl")
