@@ -7,7 +7,6 @@ the loading of numba by a site whose solver needs it.
 """
 
 import sys
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +23,6 @@ from fedmtl_client.tables import read_rows
 from fedmtl_common.study import Study
 from fedmtl_server.mocha.result import Result
 from fedmtl_server.mocha.run import Run
-from fedmtl_server.status import Status
 
 OPTIMA = {
     "landmine": {1e-2: 3.46683, 1e-3: 3.20350, 1e-4: 3.11517},
@@ -88,12 +86,15 @@ def attempt(tables: Tables, lam: float, variant: str, limit: float) -> Attempt:
         deployment.launch(crew, HOSTS)
         crew.wait_for("the enrolments", checkpoint.exists)
         began = max(upload.stat().st_mtime for upload in (folder.state / "uploads").iterdir())
-        for _ in crew.ticks("the gap", every=0.2):
-            if Status.load_json(folder.status, "a status").finished or time.time() > began + limit:
-                break
+        # The finished checkpoint is saved again after delivery, so its first time is what counts.
+        saved = 0.0
+        for _ in crew.ticks("the gap"):
+            if (written := checkpoint.stat().st_mtime) > saved:
+                saved = written
+                if f'"kind":"{Result.__name__}"' in checkpoint.read_text() or saved > began + limit:
+                    break
         crew.disband()
-        run = cast(Run | Result, deployment.saved_state().method)
-        return Attempt(checkpoint.stat().st_mtime - began, run)
+        return Attempt(saved - began, cast(Run | Result, deployment.saved_state().method))
 
 
 def compare(folder: Path) -> Iterator[Row]:
