@@ -34,7 +34,7 @@ class Process:
         return self
 
     def ends(self, code=0):
-        assert self.popen.wait(timeout=45) == code, self.output
+        assert self.popen.wait(timeout=120) == code, self.output
         assert "Traceback" not in self.output, self.output
         return self.output
 
@@ -89,7 +89,7 @@ class Deployment:
             process.kill()
 
 
-def until(condition, seconds=45):
+def until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"

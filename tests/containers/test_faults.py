@@ -65,7 +65,7 @@ def test_fusion_ends_at_the_same_model(deploy, strike, mend):
     cluster.start("west")
     until(lambda: cluster.says("west", "out of reach"))
     mend(cluster, COORDINATOR)
-    until(lambda: cluster.standing("west") == "has its model")
+    until(lambda: cluster.standing("west") == "has its result")
     assert not (cluster.out("east") / "model.json").exists()
     mend(cluster, "east")
 
