@@ -1,5 +1,6 @@
 """The study lead's commands, short of serving."""
 
+import os
 import subprocess
 import sys
 
@@ -113,3 +114,10 @@ def test_a_process_imports_only_what_it_runs(modules, unwanted):
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     )
     assert not set(unwanted.split()) & set(loaded.stdout.split())
+
+
+def test_a_terminal_without_accents_still_gets_its_result(study):
+    command = [sys.executable, "-m", "fedmtl", "invite", study, "Zürich", *ADDRESS]
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    printed = subprocess.run(command, env=ascii_only, capture_output=True, check=True).stdout
+    assert rb"Z\xfcrich.invite" in printed

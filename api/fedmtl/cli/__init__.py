@@ -3,6 +3,7 @@
 import atexit
 import errno
 import gc
+import io
 import logging
 import os
 import signal
@@ -55,6 +56,9 @@ def _prepare_process(*, quiet: bool) -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal that lacks a letter of some site's name must not cost the result.
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("fedmtl")
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.WARNING if quiet else logging.INFO)
