@@ -143,7 +143,7 @@ def test_mocha_survives_kills_and_an_interrupt(deploy):
 
 
 def test_the_others_finish_without_a_site_that_is_lost(deploy):
-    schedule = {"round_seconds": 5, "lost_seconds": 5}
+    schedule = {"round_seconds": 15, "lost_seconds": 15}
     deployment = deploy(small_study("mocha", **LONG, schedule=schedule), small_rows())
     coordinator, sites = deployment.serve(), {site: deployment.join(site) for site in SITES}
     until(lambda: sent(deployment, WEST, "Update") >= 5)
