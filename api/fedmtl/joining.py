@@ -18,7 +18,7 @@ from fedmtl_client.model import Model, load_model
 from fedmtl_client.policy import Policy
 from fedmtl_client.session import Session
 from fedmtl_client.site import Site
-from fedmtl_client.tables import NO_ALIASES, Aliases, Source, read_rows
+from fedmtl_client.tables import Aliases, Source, read_rows
 from fedmtl_client.view import Withheld
 from fedmtl_common.errors import FedmtlError
 from fedmtl_common.invite import Invite, read_invite
@@ -42,8 +42,13 @@ class Participant:
 
     @classmethod
     def prepare(
-        cls, invite: Invite, data: Source, policy: Policy, aliases: Aliases
+        cls,
+        invite: Invite,
+        data: Source,
+        policy: Policy | str | PathLike[str] | None,
+        aliases: Aliases | str | PathLike[str] | None,
     ) -> "Participant":
+        policy, aliases = Policy.given(policy, "policy"), Aliases.given(aliases, "aliases")
         table = read_rows(data, invite.study, aliases=aliases, person=policy.person)
         log.info("Read %s for %s.", count(table.count, "row"), invite.site)
         for note in table.notes:
@@ -80,18 +85,18 @@ class Participant:
             aliases=self.aliases,
         )
         model.save(out)
-        assessment = site.assess(outcome)
+        assessment, caveats = site.assess(outcome), site.caveats(outcome)
         self.result = SiteResult(
             model=model,
             fit=fit,
             assessment=assessment,
             gain=Gain.of(fit, assessment) if assessment else None,
-            notes=self.notes + site.caveats(outcome),
+            notes=self.notes + caveats,
             leaves=tuple(what_leaves(site)),
             stays=tuple(what_stays(site)),
             sent=journal.sent,
         )
-        for caveat in site.caveats(outcome):
+        for caveat in caveats:
             log.warning("%s", caveat)
         write_site_report(self.result, out)
 
@@ -117,12 +122,7 @@ def join(
         raise FedmtlError(f"out must be a folder for the results, and {blocking[0]} is a file")
     if wait is not None and not (isinstance(wait, int | float) and wait >= 0):
         raise FedmtlError(f"wait must be a number of seconds, 0 or more, not {wait!r}")
-    participant = Participant.prepare(
-        read_invite(invite_file),
-        data,
-        Policy() if policy is None else Policy.given(policy, "policy"),
-        NO_ALIASES if aliases is None else Aliases.given(aliases, "aliases"),
-    )
+    participant = Participant.prepare(read_invite(invite_file), data, policy, aliases)
     try:
         asyncio.get_running_loop()
     except RuntimeError:

@@ -41,7 +41,9 @@ class Settings(BaseModel):
 
     @classmethod
     def given(cls, value: object, argument: str) -> Self:
-        """From an argument in Python: the settings themselves, or the path of their file."""
+        """From an argument: the settings, the path of their file, or None for the defaults."""
+        if value is None:
+            return cls()
         if isinstance(value, cls):
             return value
         if isinstance(value, str | PathLike):

@@ -142,7 +142,7 @@ def _open_round(state: State, save: Save) -> Step:
 def _resume_round(state: State, _: Started) -> Step:
     state, opened = _open_round(state, Save.NOTHING)
     state, effects = _drop_revoked(state, RosterChanged(state.invited))
-    return state, opened if effects is _NOTHING else effects
+    return state, opened if effects == _NOTHING else effects
 
 
 def _take_update(state: State, site: str, number: int, update: Update) -> Step:

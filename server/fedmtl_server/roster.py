@@ -100,7 +100,7 @@ def invite_sites(folder: StudyFolder, names: Sequence[str], address: Address) ->
 
 def revoke_sites(folder: StudyFolder, names: Sequence[str]) -> None:
     """Their certificates stop working, on a running coordinator too."""
-    read_roster(folder)
+    read_roster(folder)  # Before the lock, which would make a folder for a mistyped study.
     with sole_use(folder.invites, "invite or revoke", patience=30):
         roster = read_roster(folder)
         if unknown := set(names) - roster.members.keys() - set(roster.revoked):

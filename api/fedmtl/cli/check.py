@@ -3,7 +3,6 @@
 import textwrap
 from argparse import Namespace
 
-from fedmtl.cli.site import aliases_of, policy_of
 from fedmtl.joining import Participant
 from fedmtl_client.disclosure import what_leaves, what_stays
 from fedmtl_client.journal import as_json
@@ -15,7 +14,7 @@ from fedmtl_common.invite import read_invite
 
 def run(arguments: Namespace) -> None:
     invite = read_invite(arguments.invite)
-    study, policy, aliases = invite.study, policy_of(arguments), aliases_of(arguments)
+    study, policy, aliases = invite.study, arguments.policy, arguments.aliases
     try:
         site = Participant.prepare(invite, arguments.data, policy, aliases).site
     except TableError as error:

@@ -3,7 +3,6 @@
 import logging
 from argparse import Namespace
 
-from fedmtl.cli.site import aliases_of, policy_of
 from fedmtl.joining import Participant
 from fedmtl.scores import verdict
 from fedmtl_common.invite import read_invite
@@ -13,8 +12,7 @@ log = logging.getLogger("fedmtl")
 
 def run(arguments: Namespace) -> None:
     invite, out = read_invite(arguments.invite), arguments.out
-    policy, aliases = policy_of(arguments), aliases_of(arguments)
-    participant = Participant.prepare(invite, arguments.data, policy, aliases)
+    participant = Participant.prepare(invite, arguments.data, arguments.policy, arguments.aliases)
     if arguments.offline or arguments.reply:
         from fedmtl_client.carrying import finish_from_reply, write_upload
 

@@ -4,11 +4,12 @@ import sys
 from argparse import Namespace
 
 from fedmtl_client.model import load_model
-from fedmtl_client.tables import Aliases, write_csv
+from fedmtl_client.tables import write_csv
 
 
 def run(arguments: Namespace) -> None:
     model = load_model(arguments.model)
-    aliases = Aliases.load(arguments.aliases) if arguments.aliases else None
-    columns = model.predict_columns(arguments.data, intervals=arguments.intervals, aliases=aliases)
+    columns = model.predict_columns(
+        arguments.data, intervals=arguments.intervals, aliases=arguments.aliases
+    )
     write_csv(columns, sys.stdout.buffer)

@@ -5,7 +5,6 @@ from argparse import Namespace
 from pathlib import Path
 
 from fedmtl.cli.drafting import complete, draft_from_samples
-from fedmtl.cli.site import aliases_of, policy_of
 from fedmtl.comparison import compare_by_folds, compare_on_test
 from fedmtl.graphs import study_graph
 from fedmtl.local import run_study
@@ -25,7 +24,8 @@ _DRAFTING = ("method", "option", "ignore", "category", "number", "positive", "mi
 
 
 def run(arguments: Namespace) -> None:
-    out, policy, aliases = arguments.out, policy_of(arguments), aliases_of(arguments)
+    out, policy = arguments.out, Policy.given(arguments.policy, "policy")
+    aliases = Aliases.given(arguments.aliases, "aliases")
     _require_free(out)
     study = _study(arguments, policy, aliases)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fedmtl_common import wording
 from fedmtl_common.arrays import Array
 from fedmtl_common.methods.paper import PaperOptions
 from fedmtl_server.graph import laplacian
@@ -91,7 +92,7 @@ def iterated_weights(estimates: Array, variances: Array, options: PaperOptions) 
         chosen = " (chosen by Stein's unbiased risk estimate)"
     else:
         count, chosen = options.iterations, ""
-    description = f"Algorithm 1 with {count} iteration{'s' * (count != 1)}{chosen}"
+    description = f"Algorithm 1 with {wording.count(count, 'iteration')}{chosen}"
     weights = Weights(spectrum.mixing(count), spectrum.own_share(count), description)
     if not options.threshold:
         return weights
