@@ -54,7 +54,7 @@ class Journal:
     """Writes each message down before it goes, and keeps the upload so that it never changes."""
 
     def __init__(self, folder: Path, site: Site, basis: Basis, log: BinaryIO) -> None:
-        self._site, self._basis, self._log = site, basis, log
+        self._folder, self._site, self._basis, self._log = folder, site, basis, log
         self._record, self._upload = folder / "state/record.json", folder / "state/upload.pb"
         self._messages: Counter[str] = Counter()
         self._sizes: Counter[str] = Counter()
@@ -67,6 +67,11 @@ class Journal:
         if not self._record.exists():
             return
         record = Record.load_json(self._record, "a site's record")
+        if (record.basis.site, record.basis.authority) != (self._basis.site, self._basis.authority):
+            raise FedmtlError(
+                f"{self._folder} holds the work of another site or study; "
+                "choose another --out folder"
+            )
         same = record.basis == self._basis
         if same and resend:
             # The site takes part again, as in a study that its lead has restarted.
@@ -80,10 +85,7 @@ class Journal:
             raise FedmtlError(self._explain_change(record))
 
     def _explain_change(self, record: Record) -> str:
-        folder = self._record.parent.parent
-        before, now = record.basis, self._basis
-        if (before.site, before.authority) != (now.site, now.authority):
-            return f"{folder} holds the work of another site or study; choose another --out folder"
+        folder, before, now = self._folder, record.basis, self._basis
         changed = [
             part
             for part in ("study", "table", "policy")

@@ -58,6 +58,16 @@ def test_check_gives_mochas_cap_and_its_reason_for_sharing_nothing(cli, deploy):
     assert "logistic MOCHA needs 100" in cli(*arguments).out
 
 
+def test_resend_never_takes_over_another_sites_folder(cli, deploy):
+    deployment = deploy(small_study(), small_rows())
+    out = deployment.out("east")
+    cli(*deployment.join_arguments("east", "--offline"))
+    upload = (out / "state/upload.pb").read_bytes()
+    error = cli(*deployment.join_arguments("west", "--offline", "--resend", out=out), code=1).err
+    assert "another site or study" in error
+    assert (out / "state/upload.pb").read_bytes() == upload
+
+
 def test_a_bad_value_stays_at_the_site(cli, deploy):
     deployment = deploy(small_study(), small_rows())
     table, note = deployment.table("east"), deployment.root / "note.txt"
