@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 import fedmtl
-from fedmtl_client.model.equation import quantile_975
+from fedmtl_common.student import quantile_975
 from tests.processes import column
 from tests.studies import SITES, small_rows, small_study, write_table
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fedmtl_client.model.equation import quantile_975
 from fedmtl_common.arrays import Array
+from fedmtl_common.student import quantile_975
 
 People = NDArray[Any] | None
 """(n,) the same for all of one person's rows; None where each row is its own person."""

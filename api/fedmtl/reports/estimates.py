@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from fedmtl.reports.figures import Interval
-from fedmtl_client.model.equation import quantile_975
 from fedmtl_common.arrays import Array
+from fedmtl_common.student import quantile_975
 
 SIGNIFICANT = 0.05
 

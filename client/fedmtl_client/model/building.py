@@ -10,12 +10,13 @@ import numpy as np
 from fedmtl_client.decoding.aliases import NO_ALIASES, Aliases
 from fedmtl_client.fitting.fit import Fit
 from fedmtl_client.model.baseline import BaselineHazard
-from fedmtl_client.model.equation import Equation, inherited, quantile_975
+from fedmtl_client.model.equation import Equation, inherited
 from fedmtl_client.model.model import Model
 from fedmtl_client.model.ranges import training_ranges
 from fedmtl_client.tables.rows import Batch, Rows, gather
 from fedmtl_common.arrays import Array
 from fedmtl_common.findings import Findings, SharedEffects
+from fedmtl_common.student import quantile_975
 from fedmtl_common.study.columns import LEAST_CURVE_KNOTS
 from fedmtl_common.study.study import Study
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic import model_validator
@@ -12,6 +12,7 @@ from fedmtl_client.model.baseline import BaselineHazard
 from fedmtl_client.model.covariance import PackedCovariance, PlainCovariance, stored
 from fedmtl_common.arrays import Array, Indices, Mask
 from fedmtl_common.errors import FedmtlError
+from fedmtl_common.student import quantile_975
 from fedmtl_common.study.settings import Settings
 from fedmtl_common.terms.encoding import Encoding
 
@@ -114,10 +115,3 @@ def _entries(
     columns = [each.tolist() for each in numbers] + [[None] * len(terms)] * (5 - len(numbers))
     columns += [] if borrowed is None else [borrowed.tolist()]
     return list(map(Coefficient, (encoding.terms[j].name for j in terms.tolist()), *columns))
-
-
-def quantile_975(dof: float | Array | None) -> Any:
-    """Of Student's t, or of the normal distribution for None."""
-    from scipy.special import stdtrit
-
-    return stdtrit(np.inf if dof is None else dof, 0.975)

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fedmtl_client.model.covariance import restored
-from fedmtl_client.model.equation import Coefficient, Equation, quantile_975
+from fedmtl_client.model.equation import Coefficient, Equation
 from fedmtl_common.arrays import Array, Indices
+from fedmtl_common.student import quantile_975
 from fedmtl_common.terms.encoding import Encoding
 from fedmtl_common.wording import listing
 
