@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -36,6 +37,18 @@ def take_rows(matrix: Array, rows: Mask | Indices | slice) -> Array:
     if isinstance(rows, slice):
         return matrix[rows]
     return matrix.T.take(rows.nonzero()[0] if rows.dtype == bool else rows, axis=1).T
+
+
+def as_slice(places: Indices) -> Indices | slice:
+    """Ascending places as a slice if they are consecutive, since that indexes without a copy."""
+    if len(places) and (end := int(places[-1]) + 1) - places[0] == len(places):
+        return slice(end - len(places), end)
+    return places
+
+
+def has_gaps(matrix: Array) -> bool:
+    """Whether any entry is NaN, which is quicker to tell than which are."""
+    return math.isnan(matrix.min(initial=0))
 
 
 Aligned = Sequence[Any]

@@ -64,7 +64,7 @@ def test_conversion_is_exact(seed):
     target = measure([own, other], RICH).scale
     carried = RICH.design(own.values, moments.scale) @ RICH.conversion(moments.scale, target)
     np.testing.assert_allclose(carried, RICH.design(own.values, target), atol=1e-9)
-    assert RICH.traits(own.values).shape == (len(own), len(RICH.trait_list))
+    assert np.hstack(RICH.traits(own.values)).shape == (len(own), len(RICH.trait_list))
 
 
 def test_a_curve_follows_a_smooth_function_and_leaves_a_line_beyond_its_knots():
@@ -94,7 +94,7 @@ def test_every_cell_of_an_interaction_is_a_trait():
     encoding = study_of(sex, WARD, interact=[("sex", "ward")]).encoding
     cells = ["combination" in trait.reason for trait in encoding.trait_list]
     every = np.array([[s, w] for w in range(3) for s in range(2)], dtype=float)
-    np.testing.assert_array_equal(encoding.traits(every)[:, cells], np.eye(6))
+    np.testing.assert_array_equal(np.hstack(encoding.traits(every))[:, cells], np.eye(6))
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,8 @@ def deal_folds(likelihood: Likelihood) -> Folds | None:
     if (units := len(order)) < FOLDS:
         return None
     # Sites of one size must not all be shuffled alike, or their errors would not average out.
-    random = np.random.default_rng([units, int(1e3 * order.std())])
+    spread = max(order @ order / units - order.mean() ** 2, 0) ** 0.5
+    random = np.random.default_rng([units, int(1e3 * spread)])
     ranked, folds = np.argsort(order), np.full(units, -1, dtype=np.int8)
     if (stride := min(loss.count // MOST_HELD_OUT, units)) > FOLDS:
         folds[ranked[random.choice(units, units // stride, replace=False)]] = 0

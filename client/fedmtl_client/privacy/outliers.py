@@ -6,14 +6,14 @@ Each is a column (a level or a missing value counts as a column of 0 and 1) in w
 """
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fedmtl_client.tables.passes import each
 from fedmtl_client.tables.rows import Batch, Rows
-from fedmtl_common.arrays import Array, Mask, take_rows
+from fedmtl_common.arrays import Array, Mask
 from fedmtl_common.families.base import weigh
 from fedmtl_common.study.study import Study
 
@@ -48,14 +48,19 @@ class Traits:
 
     @cached_property
     def least_ranges(self) -> Array:
-        """The noise hides a count of 1 or 2, so the rest of a count are taken to span that much."""
-        ranges = np.zeros(len(self.reasons))
-        ranges[self.target] = 0 if self.study.family.has_residual_variance else 2
-        return ranges
+        """At each end. The noise hides a count of 1 or 2, so the rest are taken to span as much."""
+        ranges = np.zeros((2, len(self.reasons)))
+        ranges[:, self.target] = 0 if self.study.family.has_residual_variance else 2
+        return ranges.ravel()
+
+    def parts(self, batch: Batch) -> list[Array | Mask]:
+        """The columns, some at a time. They are not to be changed."""
+        weight = weigh(batch, np.ones(len(batch)))
+        return [*self.study.encoding.traits(batch.values), weight[:, None], batch.target[:, None]]
 
     def of(self, batch: Batch) -> Array:
-        weight = weigh(batch, np.ones(len(batch)))
-        return np.column_stack([self.study.encoding.traits(batch.values), weight, batch.target])
+        whole = np.empty((len(self.reasons), len(batch)))
+        return np.concatenate([part.T for part in self.parts(batch)], out=whole).T
 
 
 traits_of = lru_cache(maxsize=1)(Traits)
@@ -69,7 +74,7 @@ class Bounds:
     low: Array
     high: Array
 
-    def breaches(self, traits: Array) -> Mask:
+    def breaches(self, traits: Array | Mask) -> Mask:
         return (traits < self.low) | (traits > self.high)
 
     def without(self, columns: int | Mask) -> "Bounds":
@@ -85,9 +90,9 @@ class Bounds:
 def find_bounds(rows: Rows, traits: Traits, min_count: int) -> Bounds:
     """The bounds that leave out whoever stands out among `rows`, in one pass."""
     ends = _Ends(max(min_count, 2), len(traits.reasons))
-    for values, people in each(lambda batch: (traits.of(batch), batch.person), rows):
-        ends.add(values, people)
-    cut = _cut(ends.top, min_count, np.tile(traits.least_ranges, 2))
+    for batch in each(partial(ends.contenders, traits), rows):
+        ends.add(traits.of(batch), batch.person)
+    cut = _cut(ends.top, min_count, traits.least_ranges)
     if traits.study.weight and min_count > 1:
         cut = np.minimum(cut, _cut_lopsided(rows, traits, ends.top, min_count))
     low, high = cut.reshape(2, -1)
@@ -137,20 +142,29 @@ class _Ends:
         self._holders = self.top[:0]
         self._people = np.empty(0, dtype=np.uint64)
 
+    def contenders(self, traits: Traits, batch: Batch) -> Batch | None:
+        """The rows that could change `top`. It only ever rises, so an earlier one will do."""
+        if (least := self.top[-1]).max() == -np.inf:
+            return batch
+        (low, high), done = least.reshape(2, -1), 0
+        beyond = np.zeros(len(batch), dtype=bool)
+        for part in traits.parts(batch):
+            own = slice(done, done := done + part.shape[1])
+            bounds, extremes = Bounds(-low[own], high[own]), [np.fmin, np.fmax]
+            passed = bounds.breaches(np.array([each.reduce(part) for each in extremes])).any(axis=0)
+            beyond |= (
+                Bounds(bounds.low[passed], bounds.high[passed]).breaches(part[:, passed]).any(1)
+            )
+        return batch[beyond] if beyond.any() else None
+
     def add(self, traits: Array, people: NDArray[np.uint64] | None) -> None:
-        depth = len(self.top)
-        low, high = self.top[-1].reshape(2, -1)
-        contenders = Bounds(-low, high).breaches(traits).any(axis=1)
-        theirs = take_rows(traits, np.flatnonzero(contenders))
-        signed = np.hstack([-theirs, theirs])
-        signed[np.isnan(signed)] = -np.inf
+        signed = np.fmax(np.concatenate([-traits.T, traits.T]), -np.inf)
         if people is None:
-            # In a table that is sorted by a column, every row contends, but only in that column.
-            moved = (signed > self.top[-1]).any(axis=0)
-            both = np.vstack([self.top[:, moved], signed[:, moved]])
-            self.top[:, moved] = np.sort(both, axis=0)[: -depth - 1 : -1]
-        elif contenders.any():
-            self._merge(signed, people[contenders])
+            both = np.concatenate([self.top.T, signed], axis=1)
+            both.sort()
+            self.top = both.T[: -len(self.top) - 1 : -1].copy()
+        else:
+            self._merge(signed.T, people)
 
     def _merge(self, signed: Array, people: NDArray[np.uint64]) -> None:
         people = np.concatenate([self._people, people])
@@ -158,6 +172,6 @@ class _Ends:
         people, starts = np.unique(people[order], return_index=True)
         best = np.maximum.reduceat(np.vstack([self._holders, signed])[order], starts)
         ranks = np.argsort(-best, axis=0)[: len(self.top)]
-        self.top[: len(ranks)] = np.take_along_axis(best, ranks, axis=0)
+        self.top = np.vstack([np.take_along_axis(best, ranks, axis=0), self.top[len(ranks) :]])
         kept = np.unique(ranks)
         self._people, self._holders = people[kept], best[kept]

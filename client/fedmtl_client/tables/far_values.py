@@ -45,6 +45,7 @@ class FarValues:
                 for at, far in self.found.items():
                     matrix[at, np.isin(matrix[at], list(far))] = np.nan
                 target.append(matrix, site)
+        target.flush()
 
     def _texts(self, at: int) -> tuple[str, ...]:
         return tuple(written(value, self._features[at].type) for value in self.found[at])

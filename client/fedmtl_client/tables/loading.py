@@ -113,6 +113,7 @@ class Load:
             lack = f"no row with a value of {self._outcome_names('and')}"
             lack += f" in which {self._criteria}" if self.ineligible else ""
             raise TableError(f"{self._sheet.name} has {lack}.", f"The table has {lack}.")
+        self.store.flush()
         self._far.find()
         if self._far.found:
             whole, self.store = self.store, self._new_store()

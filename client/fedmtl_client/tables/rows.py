@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedmtl_client.tables.passes import each
-from fedmtl_common.arrays import Aligned, Array, Indices, Mask, join_aligned, take_aligned
+from fedmtl_common.arrays import Aligned, Array, Indices, Mask, has_gaps, join_aligned, take_aligned
 from fedmtl_common.terms.encoding import Encoding, Moments
 
 
@@ -62,20 +62,20 @@ def _describe(matrix: Array) -> Array:
 
     Overwrites `matrix`.
     """
-    holes = np.isnan(matrix)
-    holed = holes.any()
-    count = np.maximum(len(matrix) - holes.sum(axis=0), 1) if holed else len(matrix)
-    ends = np.nan_to_num([np.fmin.reduce(matrix, axis=0), np.fmax.reduce(matrix, axis=0)])
+    count, holes = np.array(len(matrix)), np.isnan(matrix) if has_gaps(matrix) else None
+    ends = np.array([np.fmin.reduce(matrix), np.fmax.reduce(matrix)])
+    if holes is not None:
+        count, ends = np.maximum(count - holes.sum(axis=0), 1), np.nan_to_num(ends)
     # Measured from one of its own values, a constant column has a variance of exactly 0.
     matrix -= ends[1]
-    if holed:
+    if holes is not None:
         matrix[holes] = 0
     offset = np.ones(len(matrix)) @ matrix / count
     matrix -= offset
-    if holed:
+    if holes is not None:
         matrix[holes] = 0
-    variance = np.einsum("ij,ij->j", matrix, matrix) / count
+    variance = np.vecdot(matrix.T, matrix.T) / count
     # Only two values reach the greatest variance that a mean and a range allow.
     two = (variance > 0) & (variance > (1 - 1e-9) * -offset * (ends[1] - ends[0] + offset))
     # Multiplying by 0 would keep the sign of a column's least and greatest values.
-    return np.vstack([ends[1] + offset, variance, np.where(two, ends, 0)])
+    return np.array([ends[1] + offset, variance, *np.where(two, ends, 0)])

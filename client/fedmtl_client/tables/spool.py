@@ -15,7 +15,7 @@ import numpy as np
 from fedmtl_client.decoding.faults import TableError
 from fedmtl_client.tables.passes import Pass, each
 from fedmtl_client.tables.rows import Batch
-from fedmtl_common.arrays import Array
+from fedmtl_common.arrays import Array, has_gaps
 
 _BYTES_IN_MEMORY = 1 << 25
 _BATCH_CELLS = 1 << 20
@@ -49,6 +49,8 @@ class Spool:
         """By site."""
         self._batches: dict[int, list[list[_Tile]]] = defaultdict(list)
         self._batch_rows = batch_rows(terms)
+        self._site = 0
+        self._waiting: list[Array] = []
         self._features, self._width = features, features + 1 + extras + weighted + people
         self._extras, self._weighted, self._people = extras, weighted, people
         self._lock = threading.Lock()
@@ -60,18 +62,28 @@ class Spool:
         return self.count * self._width * 8 <= _BYTES_IN_MEMORY
 
     def append(self, matrix: Array, site: int = 0) -> None:
-        """`matrix` is (columns, rows)."""
+        """`matrix` is (columns, rows), and is not to be changed afterwards."""
         while matrix.size:
-            if not (filled := self.counts[site] % self._batch_rows):
+            filled = self.counts[site] % self._batch_rows
+            if not filled or site != self._site:
+                self.flush()
+            if not filled:
                 self._batches[site].append([])
-            tile, matrix = (
+            part, matrix = (
                 matrix[:, : self._batch_rows - filled],
                 matrix[:, self._batch_rows - filled :],
             )
+            self._site = site
+            self._waiting.append(part)
+            self.count += part.shape[1]
+            self.counts[site] += part.shape[1]
+
+    def flush(self) -> None:
+        """Write the rows that are waiting for their batch to fill, so that they can be read."""
+        if self._waiting:
+            tile, self._waiting = np.concatenate(self._waiting, axis=1), []
             self._write(tile)
-            self._batches[site][-1].append(_Tile(self.count, rows := tile.shape[1]))
-            self.count += rows
-            self.counts[site] += rows
+            self._batches[self._site][-1].append(_Tile(self.count - tile.shape[1], tile.shape[1]))
 
     def _write(self, tile: Array) -> None:
         try:
@@ -143,5 +155,6 @@ class StoredRows:
 def _row_by_row(matrix: Array) -> Array:
     # There is more than one zero, and more than one NaN.
     matrix += 0.0
-    np.copyto(matrix, np.nan, where=np.isnan(matrix))
+    if has_gaps(matrix):
+        np.copyto(matrix, np.nan, where=np.isnan(matrix))
     return np.ascontiguousarray(matrix.T)

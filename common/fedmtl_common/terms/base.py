@@ -62,8 +62,8 @@ class TermGroup(ABC):
     def make_terms(self) -> Iterator[Term]: ...
 
     @abstractmethod
-    def expand(self, values: Array, which: Indices) -> Array:
-        """A new array (n, len(which)) of the terms at these ascending places in `terms`."""
+    def expand(self, values: Array, which: Indices) -> Array | Mask:
+        """(n, len(which)) the terms at these ascending places in `terms`. It may be a view."""
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:
@@ -76,7 +76,7 @@ class TermGroup(ABC):
     def make_traits(self) -> Iterator[Trait]:
         return iter(())
 
-    def traits(self, values: Array) -> Array:
+    def traits(self, values: Array) -> Array | Mask:
         """(n, traits), NaN for a row that a trait does not apply to."""
         return np.empty((len(values), 0))
 

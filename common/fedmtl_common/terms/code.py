@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fedmtl_common.arrays import Array, Indices
+from fedmtl_common.arrays import Array, Indices, Mask
 from fedmtl_common.terms.base import Term, TermGroup, Trait
 
 FIRST_CODE = 2.0**900
@@ -25,14 +25,14 @@ class Codes(TermGroup):
                     "code", *place, (code, "an average value"), indicator=True, stands_in=True
                 )
 
-    def expand(self, values: Array, which: Indices) -> Array:
+    def expand(self, values: Array, which: Indices) -> Mask:
         codes = [code_value(level) for level in self.levels[which]]
-        return np.asarray(values[:, self.inputs[which]] == codes, dtype=np.float64)
+        return np.asarray(values[:, self.inputs[which]] == codes)
 
     def make_traits(self) -> Iterator[Trait]:
         for index in [*self.inputs, *np.unique(self.inputs)]:
             yield Trait(f"a rare code of {self.features[index].name}, or a number among its codes")
 
-    def traits(self, values: Array) -> Array:
+    def traits(self, values: Array) -> Mask:
         numbers = values[:, np.unique(self.inputs)] < FIRST_CODE
         return np.hstack([self.expand(values, np.arange(len(self.terms))), numbers])

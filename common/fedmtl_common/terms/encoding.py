@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fedmtl_common.arrays import Array, Indices, Mask
+from fedmtl_common.arrays import Array, Indices, Mask, as_slice, has_gaps
 from fedmtl_common.study.columns import Feature
 from fedmtl_common.terms.base import Term, TermGroup, Trait
 from fedmtl_common.terms.code import Codes
@@ -48,7 +48,7 @@ class Encoding:
         return tuple(group for group in groups if group.terms)
 
     @cached_property
-    def _origins(self) -> Indices:
+    def _places(self) -> Indices:
         """(2, terms) each term's group, and its place there."""
         keys = sorted(
             (1, term.feature, number, place)
@@ -61,7 +61,7 @@ class Encoding:
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:
-        return tuple(self.groups[group].terms[place] for group, place in self._origins.T.tolist())
+        return tuple(self.groups[group].terms[place] for group, place in self._places.T.tolist())
 
     @cached_property
     def first_marker(self) -> int:
@@ -108,36 +108,41 @@ class Encoding:
         """The terms that may be other than 0 in these rows (n, features), where recorded."""
         present = np.empty(len(self.terms), dtype=bool)
         for number, group in enumerate(self.groups):
-            present[self._origins[0] == number] = group.present(values)
+            present[self._places[0] == number] = group.present(values)
         return present.nonzero()[0]
 
-    def expand(self, values: Array, terms: Indices) -> Array:
-        """The given terms (ascending) of rows (n, features), in the study's units, NaN kept."""
+    def expand(self, values: Array, terms: Indices, origins: Array | None = None) -> Array:
+        """The given terms (ascending) of rows (n, features), in the study's units, NaN kept.
+
+        They are measured from `origins`, one for each, if those are given.
+        """
         matrix = np.empty((len(values), len(terms)), order="F")
-        numbers, places = self._origins[:, terms]
+        origins = np.zeros(len(terms)) if origins is None else origins
+        numbers, places = self._places[:, terms]
         for number, group in enumerate(self.groups):
             if len(columns := (numbers == number).nonzero()[0]):
-                first, end = columns[0], columns[-1] + 1
-                run = slice(first, end) if end - first == len(columns) else columns
-                matrix[:, run] = group.expand(values, places[columns])
+                part, run = group.expand(values, places[columns]), as_slice(columns)
+                if isinstance(run, slice):
+                    np.subtract(part, origins[run], out=matrix[:, run])
+                else:
+                    matrix[:, run] = part - origins[run]
         return matrix
 
     def design(self, values: Array, scale: Scale) -> Array:
         """The design matrix (n, terms in use) of rows (n, features)."""
-        matrix = self.expand(values, scale.used)
-        matrix -= scale.centre[scale.used]
-        matrix /= scale.spread[scale.used]
-        np.copyto(matrix, 0, where=np.isnan(matrix))
+        matrix = self.expand(values, scale.used, scale.centre[scale.used])
+        matrix *= 1 / scale.spread[scale.used]
+        if has_gaps(matrix):
+            np.copyto(matrix, 0, where=np.isnan(matrix))
         return matrix
 
     @cached_property
     def trait_list(self) -> tuple[Trait, ...]:
         return tuple(trait for group in self.groups for trait in group.make_traits())
 
-    def traits(self, values: Array) -> Array:
-        """(n, len(trait_list)) the columns in which these rows can stand out."""
-        parts = [group.traits(values).T for group in self.groups]
-        return np.concatenate(parts, out=np.empty((len(self.trait_list), len(values)))).T
+    def traits(self, values: Array) -> list[Array | Mask]:
+        """Side by side, the columns of `trait_list` for these rows. They are not to be changed."""
+        return [part for group in self.groups if (part := group.traits(values)).shape[1]]
 
     def conversion(self, source: Scale, target: Scale) -> Array:
         """M with design(rows, target) = design(rows, source) @ M.
@@ -171,7 +176,7 @@ class Encoding:
 
     @cached_property
     def _can_be_missing(self) -> Mask:
-        return np.asarray(np.array([g.can_be_missing for g in self.groups])[self._origins[0]])
+        return np.asarray(np.array([g.can_be_missing for g in self.groups])[self._places[0]])
 
     @cached_property
     def _input(self) -> Indices:

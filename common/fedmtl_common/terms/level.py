@@ -41,9 +41,9 @@ class Levels(TermGroup):
         for index in self._every_level[0]:
             yield Trait(f"a rare level of {self.features[index].name}")
 
-    def traits(self, values: Array) -> Array:
+    def traits(self, values: Array) -> Mask:
         inputs, levels = self._every_level
-        return np.asarray(values[:, inputs] == levels, dtype=np.float64)
+        return np.asarray(values[:, inputs] == levels)
 
     @cached_property
     def _categories(self) -> Indices:

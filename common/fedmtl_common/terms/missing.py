@@ -15,8 +15,8 @@ class Markers(TermGroup):
             name, label = f"{feature.name} (missing)", feature.shown_name
             yield Term("missing", name, index, label=label, indicator=True, stands_in=True)
 
-    def expand(self, values: Array, which: Indices) -> Array:
-        return self._missing(values)[:, which].astype(np.float64)
+    def expand(self, values: Array, which: Indices) -> Mask:
+        return self._missing(values)[:, which]
 
     def present(self, values: Array) -> Mask:
         return np.asarray(self._missing(values).any(axis=0))
@@ -27,8 +27,8 @@ class Markers(TermGroup):
                 f"{feature.name} missing where it rarely is, or recorded where it rarely is"
             )
 
-    def traits(self, values: Array) -> Array:
-        return self._missing(values).astype(np.float64)
+    def traits(self, values: Array) -> Mask:
+        return self._missing(values)
 
     def _missing(self, values: Array) -> Mask:
         missing = np.isnan(values)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fedmtl_common.arrays import Array, Indices
+from fedmtl_common.arrays import Array, Indices, as_slice
 from fedmtl_common.study.columns import Feature
 from fedmtl_common.terms.base import Term, TermGroup, Trait
 from fedmtl_common.terms.code import FIRST_CODE
@@ -42,8 +42,9 @@ class Numbers(TermGroup):
 
     def expand(self, values: Array, which: Indices) -> Array:
         inputs = self.inputs[which]
-        matrix = values[:, inputs]
-        for column in self._altered[inputs].nonzero()[0]:
+        altered = self._altered[inputs].nonzero()[0]
+        matrix = values[:, inputs if len(altered) else as_slice(inputs)]
+        for column in altered:
             matrix[:, column] = on_line(self.features[inputs[column]], matrix[:, column])
         return matrix
 
