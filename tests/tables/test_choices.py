@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fedmtl import FusionRegressor
+from fedmtl import Aliases, FusionRegressor
 from fedmtl.drafting.draft import draft_study
 from fedmtl.drafting.knots import knots_from
 from fedmtl_client.decoding.faults import TableError
@@ -149,6 +149,34 @@ def test_eligibility_by_a_column_that_is_no_feature(rule, cells, kept):
     table["x"][1] = "not read"
     for training in (True, False):
         assert gather(read_rows(table, study, training=training)).values[:, 0].tolist() == kept
+
+
+@pytest.mark.parametrize("missing", [{}, {"age": ["999"]}])
+def test_a_code_is_not_within_the_bounds(missing):
+    age = np.where(np.arange(COUNT) < 10, 999, TABLE["age"])
+    table = {"age": age, "y": TABLE["dose"]}
+    study = study_of(table, "y", include=["age>=50"], missing=missing)
+    (feature,) = study.features
+    assert feature.codes + feature.missing == ("999",)
+    for training in (True, False):
+        rows = read_rows(table, study, training=training)
+        assert_array_equal(gather(rows).values[:, 0], age[(age >= 50) & (age < 999)])
+        assert rows.ineligible == np.sum((age < 50) | (age == 999))
+
+
+@pytest.mark.parametrize(("rules", "kept"), [([], [1, 3]), (["x>=0"], [0, 1, 3])])
+def test_a_code_that_is_a_limit_or_one_of_the_bounds_is_a_number(rules, kept):
+    drafted = study_of({"x": TABLE["age"], "y": TABLE["dose"]}, "y", include=["x>-5", *rules])
+    study = one_feature(codes=["0", ">60"]).model_copy(update={"include": drafted.include})
+    table = {"x": ["0", "50", "-8", ">60"], "y": [0, 1, 2, 3]}
+    assert gather(read_rows(table, study)).target.tolist() == kept
+
+
+def test_a_value_that_the_aliases_map_onto_missing_is_not_eligible():
+    study = one_feature().model_copy(update={"include": study_of(include=["ward!=c"]).include})
+    table = {"x": [1, 2, 3, 4], "y": [0, 1, 2, 3], "ward": ["a", "lost", "c", "old b"]}
+    aliases = Aliases(levels={"ward": {"lost": "NA", "old b": "b"}})
+    assert gather(read_rows(table, study, aliases=aliases)).target.tolist() == [0, 3]
 
 
 def test_a_level_that_no_row_has_is_pointed_out():

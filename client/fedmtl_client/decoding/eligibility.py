@@ -12,7 +12,7 @@ from fedmtl_client.decoding.decoders import Context, Decoder
 from fedmtl_client.decoding.faults import FaultKind
 from fedmtl_client.decoding.labels import MemberDecoder
 from fedmtl_client.decoding.numbers import NumberDecoder
-from fedmtl_client.decoding.spelling import TRUTH, level_key, limit_of, unit_of
+from fedmtl_client.decoding.spelling import TRUTH, code_key, level_key, limit_of, unit_of
 from fedmtl_client.sources.cells import Cell, Cells, text_of
 from fedmtl_client.sources.sheet import CellBlock
 from fedmtl_common.arrays import Array, Mask
@@ -35,10 +35,12 @@ class Eligibility:
     ) -> None:
         described = {match_key(column.name): column for column in columns}
         self._criteria = criteria
-        self.placed = [
-            (_decoder(each, described.get(key := match_key(each.column)), context), positions[key])
-            for each in criteria
-        ]
+        self.placed: list[tuple[Decoder, int | None]] = []
+        for criterion in criteria:
+            column = described.get(key := match_key(criterion.column))
+            codes = column.codes if isinstance(column, Feature) else ()
+            unfit = ineligible_codes(criterion.column, codes, criteria)
+            self.placed.append((_decoder(criterion, column, unfit, context), positions[key]))
         self.ineligible = 0
 
     def eligible(self, block: CellBlock) -> CellBlock:
@@ -49,6 +51,20 @@ class Eligibility:
                 self.ineligible += len(meets) - int(meets.sum())
                 block = block.take(np.flatnonzero(meets))
         return block
+
+
+def ineligible_codes(
+    name: str, codes: Sequence[str], criteria: Sequence[Criterion]
+) -> tuple[str, ...]:
+    """Those of a feature's codes that are within none of its bounds, being no point on its line.
+
+    A limit such as `>60` can be compared, and a code that is itself a bound is meant as a number.
+    """
+    own = [each for each in criteria if match_key(each.column) == match_key(name)]
+    bounds = {code_key(str(bound)) for each in own for bound in each.bounds.values()}
+    return tuple(
+        code for code in codes if bounds and not (limit_of(code) or code_key(code) in bounds)
+    )
 
 
 class _ComparedDecoder(NumberDecoder):
@@ -77,12 +93,13 @@ class _ComparedDecoder(NumberDecoder):
         return FaultKind(f"does not tell whether {self._criterion}", setting)
 
 
-def _decoder(criterion: Criterion, column: Column | None, context: Context) -> Decoder:
+def _decoder(
+    criterion: Criterion, column: Column | None, unfit: tuple[str, ...], context: Context
+) -> Decoder:
     name, missing = criterion.column, criterion.missing + (column.missing if column else ())
     if not criterion.bounds:
         return _member_decoder(criterion, Column(name=name, missing=missing), column, context)
-    codes = column.codes if isinstance(column, Feature) else ()
-    missing += tuple(code for code in codes if not any(map(str.isdigit, code)))
+    missing += unfit
     if any(isinstance(bound, date) for bound in criterion.bounds.values()):
         return DateDecoder(Column(name=name, missing=missing), context)
     compared = Column(name=name, unit=column and column.unit, missing=missing)

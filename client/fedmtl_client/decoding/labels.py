@@ -47,6 +47,9 @@ class LevelDecoder(Decoder):
             return self._codes[levels[0]]
         if level_key(level) in MISSING | self.missing_codes:
             return np.nan
+        return self._mapped_elsewhere(level)
+
+    def _mapped_elsewhere(self, level: str) -> float:
         raise TableError(
             f"the aliases map a value of {self.column.name!r} onto {level!r}, and the study "
             f"has only {listed(self._codes)}. Choose one of those."
@@ -139,8 +142,8 @@ class LevelDecoder(Decoder):
 class MemberDecoder(LevelDecoder):
     """For some of a column's levels, where aliases may map onto the others too."""
 
-    def _mapped_code(self, level: str) -> float:
-        return super()._mapped_code(level) if self._levels_like(level) else UNDECLARED
+    def _mapped_elsewhere(self, level: str) -> float:
+        return UNDECLARED
 
 
 def _synonyms(codes: Mapping[str, float]) -> dict[str, list[str]]:
