@@ -155,7 +155,9 @@ def test_eligibility_by_a_column_that_is_no_feature(rule, cells, kept):
 def test_a_code_is_not_within_the_bounds(missing):
     age = np.where(np.arange(COUNT) < 10, 999, TABLE["age"])
     table = {"age": age, "y": TABLE["dose"]}
-    study = study_of(table, "y", include=["age>=50"], missing=missing)
+    draft = draft_study([table], "y", include=["age>=50"], missing=missing)
+    assert ("'age' is '999' are not eligible" in " ".join(draft.notes)) == (not missing)
+    study = draft.study
     (feature,) = study.features
     assert feature.codes + feature.missing == ("999",)
     for training in (True, False):

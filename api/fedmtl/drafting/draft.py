@@ -15,6 +15,7 @@ from fedmtl.drafting.quantities import with_codes
 from fedmtl.drafting.samples import profile_samples
 from fedmtl.drafting.shapes import shaped
 from fedmtl_client.decoding.aliases import NO_ALIASES, Aliases
+from fedmtl_client.decoding.eligibility import ineligible_codes
 from fedmtl_client.decoding.faults import TableError, listed
 from fedmtl_client.sources.opening import Source
 from fedmtl_common.study.columns import match_key
@@ -132,7 +133,14 @@ def _feature(profile: Profile, choices: Choices, *, private: bool, vetted: bool)
     if settings["type"] == "category":
         return Guess(settings, guess.notes)
     coded = with_codes(profile, settings, private=private, logged=among(name, choices.log))
-    return Guess(coded.settings, [*guess.notes, *coded.notes])
+    assert coded.settings is not None
+    notes = [*guess.notes, *coded.notes]
+    if unfit := ineligible_codes(name, coded.settings["codes"], choices.criteria):
+        notes.append(
+            f"Rows in which {name!r} is {listed(unfit)} are not eligible. If such a value is a "
+            "real number, make it one of the bounds of --include."
+        )
+    return Guess(coded.settings, notes)
 
 
 def _require_known(names: Sequence[str], profiles: Mapping[str, Profile]) -> None:
