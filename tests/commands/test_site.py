@@ -136,6 +136,16 @@ def test_simulate_refuses_a_target_that_never_varies(cli, deploy, tmp_path):
     assert "'y' never varies" in cli("simulate", table, *flags, code=1).err
 
 
+def test_simulate_takes_the_person_from_the_policy(cli, tmp_path):
+    header, *lines = write_table(tmp_path / "all.csv", small_rows()).read_text().splitlines()
+    table, policy = tmp_path / "people.csv", tmp_path / "policy.toml"
+    table.write_text("\n".join([f"who,{header}", *(f"{n // 2},{x}" for n, x in enumerate(lines))]))
+    policy.write_text('person = "who"')
+    cli("simulate", table, *DRAFTED, "--policy", policy, "--out", tmp_path / "out")
+    features = fedmtl.load_model(tmp_path / "out").study.features
+    assert {feature.name for feature in features} == {"age", "dose", "ward"}
+
+
 def test_the_model_file_can_be_applied_by_hand(cli, tmp_path):
     table, out = simulated(cli, tmp_path)
     table.write_text("ward,site,dose,age\nb,north,?,41\nunheard of,north,2,41\nb,newcomer,1,41\n")

@@ -1,6 +1,7 @@
 """Every command's arguments and help. Each command is run by the module of its name."""
 
 from argparse import Action, ArgumentParser, RawDescriptionHelpFormatter
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -15,8 +16,6 @@ Each site gets its own linear model, better than it could fit alone, and its row
   a study's lead     fedmtl init, invite, serve
   a site             fedmtl check, join, predict
 """
-
-_MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 
 
 class _Version(Action):
@@ -151,12 +150,12 @@ def _simulate(command: ArgumentParser) -> None:
 
 
 def _predict(command: ArgumentParser) -> None:
-    add = command.add_argument
+    add, many = command.add_argument, partial(_many, command)
     add("model", type=Path, metavar="DIR", help="the --out folder of `join` or `simulate`")
     add("data", type=Path, metavar="DATA", help="the rows to predict")
     add("--intervals", action="store_true", help="add 95%% intervals, as columns low and high")
-    add("--at", type=float, metavar="TIME", help="add the risk of the event by then", **_MANY)
-    add("--keep", metavar="COL", help="columns of DATA to copy into the output", **_MANY)
+    many("--at", type=float, metavar="TIME", help="add the risk of the event by then")
+    many("--keep", metavar="COL", help="columns of DATA to copy into the output")
     add("--out", type=Path, metavar="FILE", help="write here, and not to the terminal")
     _aliases(command)
 
@@ -175,6 +174,10 @@ def _reproduce(command: ArgumentParser) -> None:
     add("name", metavar="NAME", help=choices.replace("%", "%%"))
     add("--data", type=Path, metavar="DIR", help="the folder with the experiment's tables")
     add("--out", type=Path, default=Path("figures"), metavar="DIR", help="(default: %(default)s)")
+
+
+def _many(command: ArgumentParser, flag: str, **settings: Any) -> None:
+    command.add_argument(flag, nargs="+", action="extend", default=[], **settings)
 
 
 def _study(command: ArgumentParser) -> None:
@@ -213,26 +216,24 @@ def _method(command: ArgumentParser) -> None:
 
 def _drafting(command: ArgumentParser) -> None:
     _method(command)
-    add = command.add_argument
-    add("--option", metavar="KEY=VALUE", help="a method's option, such as loss=hinge", **_MANY)
-    add("--ignore", metavar="COL", help="columns to leave out", **_MANY)
-    add("--category", metavar="COL", help="columns whose numbers are codes", **_MANY)
-    add("--number", metavar="COL", help="columns whose numbers are quantities", **_MANY)
-    add(
-        "--positive", metavar="VALUE", help="the target's values that count as the outcome", **_MANY
-    )
-    add("--missing", metavar="COL=CODE", help="a code for 'not recorded', such as chol=0", **_MANY)
+    add, many = command.add_argument, partial(_many, command)
+    many("--option", metavar="KEY=VALUE", help="a method's option, such as loss=hinge")
+    many("--ignore", metavar="COL", help="columns to leave out")
+    many("--category", metavar="COL", help="columns whose numbers are codes")
+    many("--number", metavar="COL", help="columns whose numbers are quantities")
+    many("--positive", metavar="VALUE", help="the target's values that count as the outcome")
+    many("--missing", metavar="COL=CODE", help="a code for 'not recorded', such as chol=0")
     add("--weight", metavar="COL", help="a column of row weights")
     add("--person", metavar="COL", help="names the person, where one can have several rows")
     add("--event", metavar="COL", help="says whether the target, a time, ended in the event")
     add("--entry", metavar="COL", help="with --event: when each row came under observation")
     add("--count", action="store_true", help="the target is a count")
     add("--exposure", metavar="COL", help="what a count is in proportion to; implies --count")
-    add("--curve", metavar="COL", help="numbers whose effect is a smooth curve", **_MANY)
-    add("--log", metavar="COL", help="numbers that enter as their logarithm", **_MANY)
-    add("--interact", metavar="A:B", help="pairs of columns that act together", **_MANY)
+    many("--curve", metavar="COL", help="numbers whose effect is a smooth curve")
+    many("--log", metavar="COL", help="numbers that enter as their logarithm")
+    many("--interact", metavar="A:B", help="pairs of columns that act together")
     add("--flexible", action="store_true", help="all the curves and pairs that the data support")
-    add("--include", metavar="RULE", help='eligible rows, as in "age>=18" "ward=a,b"', **_MANY)
+    many("--include", metavar="RULE", help='eligible rows, as in "age>=18" "ward=a,b"')
 
 
 _COMMANDS = {
