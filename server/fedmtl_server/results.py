@@ -40,7 +40,7 @@ class StudyResult:
     findings: Findings
     attendance: tuple[Attendance, ...]
     warnings: tuple[str, ...]
-    """All that the lead should look at: the method's own, odd units, and who was left out."""
+    """All that the lead should look at: the method's own, odd units, and who was absent."""
 
 
 def study_result(state: State, traffic: Mapping[str, Traffic]) -> StudyResult:
@@ -63,7 +63,10 @@ def study_result(state: State, traffic: Mapping[str, Traffic]) -> StudyResult:
             f"Very unlike the other sites: {listing(odd)}. Check the units and the coding."
         )
     if absent := [entry.site for entry in attendance if entry.part == "did not answer"]:
-        warnings.append(f"Left out, because no upload came in time: {listing(absent)}.")
+        warnings.append(
+            f"Collection closed with no upload from {listing(absent)}. Such a site adds nothing "
+            "to the results, but still gets its own model when it joins."
+        )
     return StudyResult(state.study, findings, attendance, tuple(warnings))
 
 

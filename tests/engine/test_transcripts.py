@@ -62,7 +62,7 @@ def test_the_deadline_closes_with_a_quorum_and_a_late_site_still_gets_an_outcome
     script.upload(EAST, NORTH, SOUTH)
     script.event(Expired())
     assert script.state.awaited == {EAST, NORTH, SOUTH}
-    assert "west" in study_result(script.state, {}).warnings[-1]
+    assert "no upload from west" in study_result(script.state, {}).warnings[-1]
     assert script.upload(WEST).ignored
     assert script.send(WEST, Hello()).send == {WEST}
     assert WEST in script.state.awaited

@@ -184,7 +184,8 @@ def test_a_missed_quorum_is_resumable_and_a_newcomer_gets_a_model_afterwards(dep
     model = fedmtl.join(
         deployment.folder.invite("late"), deployment.table("late"), deployment.out("late")
     )
-    coordinator.ends()
+    said = coordinator.ends()
+    assert "no upload from late" in said and "still gets its own model" in said
     assert sent(deployment, "late", "Summary") == 0
     page = (deployment.out("late") / "report.html").read_text()
     assert "No upload" in page and "One upload" not in page

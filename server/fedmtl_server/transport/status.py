@@ -65,7 +65,7 @@ def _standing(state: State, site: str) -> str:
     if state.phase is Phase.DELIVERING:
         return "has its result" if site in state.collected else "has not collected its result"
     if site in state.lost:
-        return "left out in mid-run"
+        return "left in mid-run"
     if site in state.abstained:
         return "shares nothing"
     if site not in state.contributions:
