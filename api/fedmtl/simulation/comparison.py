@@ -52,6 +52,8 @@ class Comparison:
     """The share of each site's rows that the scored models were fitted to."""
     flexible_gain: float | None = None
     """The share of the error that curves and pairs would clearly save."""
+    unscored: tuple[str, ...] = ()
+    """The sites that have no rows to hold out."""
 
     @classmethod
     def of(
@@ -103,7 +105,8 @@ def compare_on_test(
         errors.append(row_errors(family, batch, predictor, model.threshold))
         scores.append(SiteScore(site, own.moments.rows, len(batch), *np.mean(errors, 1).tolist()))
         total += batch.target.sum()
-    return Comparison.of(family, "on the test rows", scores, total)
+    unscored = tuple(site for site in train if match_key(site) not in held_out)
+    return replace(Comparison.of(family, "on the test rows", scores, total), unscored=unscored)
 
 
 def compare_by_folds(run: LocalRun) -> Comparison:
@@ -121,7 +124,8 @@ def compare_by_folds(run: LocalRun) -> Comparison:
     sampled = f" at {len(chosen):,} of the {len(sizes):,} sites" if len(chosen) < len(sizes) else ""
     total = sum(own.outcomes.target.sum() for own in held.values())
     comparison = Comparison.of(family, f"by cross-validation{sampled}", scores, total)
-    return replace(comparison, trained_on=1 - 1 / FOLDS)
+    unscored = tuple(site for site in chosen if site not in held)
+    return replace(comparison, trained_on=1 - 1 / FOLDS, unscored=unscored)
 
 
 def _reported(sites: Collection[T]) -> Iterator[T]:
