@@ -12,7 +12,7 @@ from scipy import stats
 import fedmtl
 from fedmtl_client.model.equation import quantile_975
 from tests.processes import column
-from tests.studies import SITES, small_rows, small_study, write_table
+from tests.studies import SITES, small_batch, small_rows, small_study, write_table
 
 DRAFTED = ("--site-column", "site", "--target", "y")
 
@@ -134,6 +134,19 @@ def test_simulate_refuses_a_target_that_never_varies(cli, deploy, tmp_path):
     table = write_table(tmp_path / "ill.csv", {s: [b[b.target == 1]] for s, (b,) in rows.items()})
     flags = ("--site-column", "site", "--study", study, "--out", tmp_path / "out")
     assert "'y' never varies" in cli("simulate", table, *flags, code=1).err
+
+
+@pytest.mark.parametrize("tested", [False, True])
+def test_simulate_names_the_sites_that_it_cannot_score(cli, tmp_path, tested):
+    rows = small_rows() | {"five": [small_batch(8)[:5]]}
+    table = write_table(tmp_path / "all.csv", rows | {"four": [small_batch(9)[:4]]})
+    flags = ("--test", write_table(tmp_path / "test.csv", rows)) if tested else ()
+    printed = cli("simulate", table, *DRAFTED, "--out", tmp_path / "out", *flags).out
+    for text in (printed, (tmp_path / "out/report.html").read_text("utf-8")):
+        assert "leave out 1 site with a model but no rows to hold out: four." in text
+    results = json.loads((tmp_path / "out/results.json").read_bytes())
+    assert set(results["tables"]["held_out_scores"]["site"]) == set(rows)
+    assert "four" in fedmtl.load_model(tmp_path / "out").sites
 
 
 def test_simulate_takes_the_person_from_the_policy(cli, tmp_path):

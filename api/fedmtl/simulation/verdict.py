@@ -11,7 +11,7 @@ from fedmtl.simulation.comparison import Comparison, SiteScore
 from fedmtl.simulation.scores import share
 from fedmtl_common.methods.registry import METHODS
 from fedmtl_common.study.study import Study
-from fedmtl_common.wording import count
+from fedmtl_common.wording import count, listing
 
 _THIRDS = ("smallest", "middle", "largest")
 _LEAST_FOR_THIRDS = 9
@@ -52,6 +52,11 @@ class Verdict:
             f"{self._against(overall.fedmtl, overall.shared)} with one model of all the rows.",
             f"It beats working alone at {winners:,} of {count(len(scores), 'site')}.",
         ]
+        if unscored := self.comparison.unscored:
+            reasons.append(
+                f"The errors leave out {count(len(unscored), 'site')} with a model but no rows "
+                f"to hold out: {listing(unscored)}."
+            )
         if self.thirds:
             small = self.thirds[0]
             reasons.append(
