@@ -265,7 +265,10 @@ def test_signed_files_give_the_same_model(deploy, cli):
     damaged = bytearray((box / "from east.upload").read_bytes())
     damaged[200] ^= 1
     (box / "damaged.upload").write_bytes(damaged)
-    assert "signature is wrong" in deployment.serve("--uploads", box).ends()
+    (box / "a folder.upload").mkdir()
+    (box / "gone.upload").symlink_to(box / "moved")
+    said = deployment.serve("--uploads", box).ends()
+    assert "signature is wrong" in said and "a folder.upload cannot be read" in said
     wrong = deployment.join_arguments(EAST, "--reply", box / "west.reply")
     assert "it is for west, not for east" in cli(*wrong, code=1).err
     for site in SITES:

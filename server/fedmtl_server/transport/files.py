@@ -1,6 +1,7 @@
 """A folder of signed files: uploads come in, and replies go out."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 from fedmtl_common.arrays import require
@@ -39,13 +40,19 @@ class FileTransport:
 
     def sweep(self) -> None:
         """Take in the uploads that are new, and write the replies that are due."""
-        found = {(path, path.stat().st_mtime_ns) for path in self._folder.glob(f"*{UPLOAD_SUFFIX}")}
+        found = set()
+        for path in self._folder.glob(f"*{UPLOAD_SUFFIX}"):
+            # People move files in this folder while it is watched.
+            with suppress(FileNotFoundError):
+                found.add((path, path.stat().st_mtime_ns))
         newest: dict[str, pb.SignedFile] = {}
         for path, _ in sorted(found - self._seen):
             try:
                 file = self._open(path)
             except ProtocolError as error:
                 log.warning("Refused %s: %s.", path, error)
+            except OSError as error:
+                log.warning("%s cannot be read: %s.", path, error.strerror)
             else:
                 if file.written >= newest.get(file.site, file).written:
                     newest[file.site] = file
