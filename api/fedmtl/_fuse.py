@@ -107,9 +107,8 @@ def _published(
     if graph is None:
         weights = iterated_weights(estimates, variances, options)
     else:
-        size = len(estimates), len(estimates)
-        similarities = checked_similarities(as_numbers("graph", graph, size), *size, source="graph")
-        weights = graph_weights(similarities, options)
+        sites = len(estimates)
+        weights = graph_weights(checked_similarities(graph, sites, sites), options)
     return weights.mixing, weights.description
 
 

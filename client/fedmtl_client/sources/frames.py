@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fedmtl_client.decoding.faults import TableError
 from fedmtl_client.sources.cells import ArrayCells, Cells, ObjectCells
-from fedmtl_client.sources.sheet import CellBlock, Irregular, Sheet, Stated, block_rows
+from fedmtl_client.sources.sheet import Irregular, Sheet, Stated, block_rows, numbered
 
 _NAME = "the data"
 _R_MISSING_INTEGER = -(2**31)
@@ -39,7 +39,7 @@ def open_frame(frame: Any) -> Sheet:
                 f"{_NAME}: column {name!r} has shape {array.shape}, and every column must be "
                 "one-dimensional and of the same length."
             )
-    blocks = _blocks([array for _, array in named])
+    blocks = numbered(_parts([array for _, array in named]))
     stated = {
         at: Stated(category=str(getattr(column, "dtype", "")) == "category")
         for at, (_, column) in enumerate(frame.items())
@@ -61,11 +61,10 @@ def _as_array(column: Any) -> NDArray[Any]:
     return array
 
 
-def _blocks(arrays: list[NDArray[Any]]) -> Iterator[CellBlock]:
+def _parts(arrays: list[NDArray[Any]]) -> Iterator[tuple[int, list[Cells]]]:
     count, size = len(arrays[0]), block_rows(len(arrays))
     for start in range(0, count, size):
-        stop = min(start + size, count)
-        yield CellBlock(np.arange(start, stop) + 1, [_cells(array[start:stop]) for array in arrays])
+        yield min(size, count - start), [_cells(array[start : start + size]) for array in arrays]
 
 
 def _cells(array: NDArray[Any]) -> Cells:
