@@ -10,10 +10,7 @@ from fedmtl_client.methods.mocha.problem import Problem
 from fedmtl_common.arrays import Array
 from fedmtl_common.errors import FedmtlError
 from fedmtl_common.families.base import Block
-from fedmtl_common.methods.mocha import (
-    LOSSES,
-    LossName,
-)
+from fedmtl_common.methods.mocha import LOSSES, LossName
 from fedmtl_common.study.columns import Target
 from fedmtl_server.methods.graph import Graph, checked_similarities
 
@@ -50,10 +47,8 @@ def as_problems(
             )
     extras = _exposures(exposures, targets, loss)
     blocks = (
-        Block(
-            design, _target(site, target, loss), np.full(len(target), 1 / len(target)), None, extra
-        )
-        for site, (design, target, extra) in enumerate(zip(designs, targets, extras, strict=True))
+        Block(X, _target(site, y, loss), np.full(len(y), 1 / len(y)), extra=extra)
+        for site, (X, y, extra) in enumerate(zip(designs, targets, extras, strict=True))
     )
     return [Problem(LOSSES[loss], block) for block in blocks]
 

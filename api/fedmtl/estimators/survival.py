@@ -75,7 +75,7 @@ class SiteSurvival(SiteEstimator):
 
 def _response(y: Any, event: Any, entry: Any, rows: int) -> Response:
     fields = getattr(getattr(y, "dtype", None), "names", None) or ()
-    if fields and len(fields) == 2 and event is None:
+    if len(fields) == 2 and event is None:
         events, times = (Argument.of(y[field], "y", rows, field) for field in fields)
     elif not fields and event is not None:
         events, times = Argument.of(event, "event", rows), Argument.of(y, "y", rows)

@@ -74,9 +74,9 @@ class Axis:
     def ticks(self) -> list[tuple[float, str]]:
         """A few round values, each with its label."""
         if self.kind != "ratio":
-            values = _even_ticks(self.low, self.high, _TICKS)
+            values = _even_ticks(self.low, self.high)
         elif len(values := _ratio_ticks(self.low, self.high)) < 3 and self.high - self.low < 1:
-            values = _even_ticks(10**self.low, 10**self.high, _TICKS)
+            values = _even_ticks(10**self.low, 10**self.high)
         if self.kind == "share":
             return [(value, f"{100 * value:z.6g}%") for value in values if 0 <= value <= 1]
         return [(value, _label(value)) for value in values]
@@ -89,9 +89,9 @@ def round_step(size: float) -> float:
     return min(steps, key=lambda step: abs(math.log(step / size)))
 
 
-def _even_ticks(low: float, high: float, about: int) -> list[float]:
-    step = round_step((high - low) / about)
-    if (high - low) / step > about + 1:
+def _even_ticks(low: float, high: float) -> list[float]:
+    step = round_step((high - low) / _TICKS)
+    if (high - low) / step > _TICKS + 1:
         step = round_step(2.1 * step)
     return [step * index for index in range(math.ceil(low / step), math.floor(high / step) + 1)]
 

@@ -1,4 +1,4 @@
-"""Decoders for columns of labels: levels, classes, people and sites."""
+"""Decoders for columns of labels: levels and classes."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping

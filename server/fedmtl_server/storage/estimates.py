@@ -49,7 +49,7 @@ class Reopened:
 
 
 def _in_units(findings: Findings, spread: Array) -> Findings:
-    """The findings' errors and effects, with each term in use measured in `spread`, if given."""
+    """The findings' errors and effects, with each term in use measured in `spread` if not 0."""
     scale = findings.scale
     spread = np.where(spread * scale.spread > 0, spread, scale.spread)
     ratio = spread[scale.used] / scale.spread[scale.used]

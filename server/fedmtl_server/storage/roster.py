@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+
 from fedmtl_common.errors import FedmtlError
 from fedmtl_common.files import sole_use, write_whole
 from fedmtl_common.protocol.address import Address
@@ -40,7 +42,7 @@ class Member(Settings):
 class Roster(Settings):
     format: Literal[1] = 1
     authority: Identity
-    members: dict[str, Member] = {}  # noqa: RUF012 (pydantic copies a default)
+    members: dict[str, Member] = Field(default_factory=dict)
     revoked: tuple[str, ...] = ()
 
     @cached_property
