@@ -42,7 +42,8 @@ What it is predicted from: one entry for each column, matched by name. An entry 
   codes = ["999", ">60"]     values that are no point on the line; each has an effect of its own
   log = true                 the number enters as its logarithm
   curve = true               its effect is a smooth curve, which needs knots
-  knots = [20, 40, 60, 80]   rising values that span its usual range"""
+  knots = [20, 40, 60, 80]   rising values that span its usual range
+  centre = 50                the usual value, from which its interactions measure it"""
 _INTERACTIONS = """\
 Pairs of features that act together. A number in a pair needs at least two knots.
   [[interactions]]
