@@ -24,7 +24,7 @@ class MochaRegressor(_Mocha, SiteRegressor):
     """A least-squares model for each site, from rounds of MOCHA.
 
     Args:
-        lam: The penalty's strength λ. If None, the sites' validation chooses it.
+        lam: The penalty's strength λ. If None, the sites' evidence chooses it.
         tol: The rounds stop at this certified relative duality gap.
         relationship: How the sites are tied together: "deviations", "learned", "mean", "graph" or
             "fixed". If None, "graph" where there is one, and otherwise "deviations".

@@ -1,4 +1,4 @@
-"""The chance of being free of an event: Kaplan and Meier's curve, and Breslow's under a model."""
+"""The chance of being free of an event: Kaplan and Meier's curve, and a model's."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -89,7 +89,7 @@ class KaplanMeier:
 
 
 def risks_by(time: float, rows: Outcomes, predictor: Array) -> Array:
-    """Each row's chance of the event by this time, with Breslow's baseline from these rows."""
+    """Each row's chance of the event by this time, from these rows' baseline with Efron's ties."""
     sets, hazards = RiskSets(rows), Survival().predict(predictor - predictor.max())
     jumps = sets.by_time(sets.slot_weight / sets.denominators(sets.weight * hazards))
     return np.asarray(-np.expm1(-hazards * jumps[sets.times <= time].sum()))
