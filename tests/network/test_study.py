@@ -184,7 +184,8 @@ def test_a_missed_quorum_is_resumable_and_a_newcomer_gets_a_model_afterwards(dep
     model = fedmtl.join(
         deployment.folder.invite("late"), deployment.table("late"), deployment.out("late")
     )
-    coordinator.ends()
+    said = coordinator.ends()
+    assert "no upload from late" in said and "still gets its own model" in said
     assert sent(deployment, "late", "Summary") == 0
     page = (deployment.out("late") / "report.html").read_text()
     assert "No upload" in page and "One upload" not in page
@@ -264,7 +265,10 @@ def test_signed_files_give_the_same_model(deploy, cli):
     damaged = bytearray((box / "from east.upload").read_bytes())
     damaged[200] ^= 1
     (box / "damaged.upload").write_bytes(damaged)
-    assert "signature is wrong" in deployment.serve("--uploads", box).ends()
+    (box / "a folder.upload").mkdir()
+    (box / "gone.upload").symlink_to(box / "moved")
+    said = deployment.serve("--uploads", box).ends()
+    assert "signature is wrong" in said and "a folder.upload cannot be read" in said
     wrong = deployment.join_arguments(EAST, "--reply", box / "west.reply")
     assert "it is for west, not for east" in cli(*wrong, code=1).err
     for site in SITES:
