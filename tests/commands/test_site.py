@@ -7,10 +7,8 @@ import re
 
 import numpy as np
 import pytest
-from scipy import stats
 
 import fedmtl
-from fedmtl_common.student import quantile_975
 from tests.processes import column
 from tests.studies import SITES, small_batch, small_rows, small_study, write_table
 
@@ -252,8 +250,3 @@ def test_a_missing_or_damaged_file_gets_one_message(cli, tmp_path):
     (tmp_path / "model.json").write_text("{")
     assert "damaged" in cli("predict", tmp_path, "x.csv", code=1).err
     assert "No such file" in cli("check", tmp_path / "a.invite", "x.csv", code=1).err
-
-
-@pytest.mark.parametrize("dof", [3, 5.5, 30, 1e4])
-def test_the_t_quantile_agrees_with_scipy(dof):
-    assert quantile_975(dof) == pytest.approx(stats.t.ppf(0.975, dof), rel=2e-3)

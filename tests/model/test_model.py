@@ -86,6 +86,16 @@ def test_the_baseline_is_breslows(entry):
     np.testing.assert_allclose(risks, 1 - np.exp(-hazards[1:] * np.exp(0.3)), rtol=1e-9)
 
 
+def test_risks_come_true_where_many_times_are_tied():
+    random = np.random.default_rng(0)
+    x = random.normal(size=20_000)
+    years = np.ceil(random.exponential(3 * np.exp(-x)))
+    rows = Block(x[:, None], 1.0 * (years <= 4), extra=np.minimum(years, 4)[:, None])
+    baseline = BaselineHazard.of(rows, np.exp(x))
+    for year in 1, 3:
+        assert baseline.risk(x, year).mean() == pytest.approx(np.mean(years <= year), abs=0.015)
+
+
 def test_a_long_baseline_is_short_and_close():
     rows = survival_rows(50_000, entry=False)
     baseline, order = BaselineHazard.of(rows, np.ones(len(rows))), np.argsort(rows.extra[:, 0])

@@ -91,5 +91,4 @@ class KaplanMeier:
 def risks_by(time: float, rows: Outcomes, predictor: Array) -> Array:
     """Each row's chance of the event by this time, from these rows' baseline with Efron's ties."""
     sets, hazards = RiskSets(rows), Survival().predict(predictor - predictor.max())
-    jumps = sets.by_time(sets.slot_weight / sets.denominators(sets.weight * hazards))
-    return np.asarray(-np.expm1(-hazards * jumps[sets.times <= time].sum()))
+    return np.asarray(-np.expm1(-hazards * sets.jumps(hazards)[sets.times <= time].sum()))

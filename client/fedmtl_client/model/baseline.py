@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import model_validator
 
 from fedmtl_common.arrays import Array
-from fedmtl_common.families.base import Outcomes, weigh
+from fedmtl_common.families.base import Outcomes
 from fedmtl_common.families.survival import RiskSets
 from fedmtl_common.study.settings import Settings
 
@@ -16,7 +16,7 @@ _LEAST_RISK = 1e-13
 
 
 class BaselineHazard(Settings):
-    """Breslow's cumulative hazard for a row whose linear predictor is 0, as a step function."""
+    """The cumulative hazard for a row whose linear predictor is 0, as a step function."""
 
     times: tuple[float, ...]
     hazards: tuple[float, ...]
@@ -30,8 +30,7 @@ class BaselineHazard(Settings):
         sets = RiskSets(rows)
         if not len(sets.times):
             return None
-        events = np.bincount(sets.event_time, sets.weight[sets.events])
-        hazards = np.cumsum(events / sets.at_risk(weigh(rows, ratios)))
+        hazards = np.cumsum(sets.jumps(ratios))
         _, kept = np.unique(np.floor(np.log(hazards) / _PRECISION), return_index=True)
         return cls(
             times=sets.times[kept].tolist(),

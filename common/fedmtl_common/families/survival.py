@@ -76,6 +76,10 @@ class RiskSets:
         endured[self.events] -= self.by_time(jumps * self.slot_share)[self.event_time]
         return np.asarray(risks * np.maximum(endured, 0))
 
+    def jumps(self, ratios: Array) -> Array:
+        """(T,) the rise at each time in the cumulative hazard of a row whose ratio is 1."""
+        return self.by_time(self.slot_weight / self.denominators(self.weight * ratios))
+
     def mean_products(self, design: Array, risks: Array, denominators: Array) -> Array:
         """Σ over events of x̄·x̄ᵀ, with x̄ the risk set's mean row."""
         count, everyone = len(self.times), slice(None)
