@@ -25,7 +25,7 @@ from fedmtl_common.methods.mocha import (
     SiteWeights,
     Variant,
 )
-from fedmtl_common.terms.encoding import Scale
+from fedmtl_common.terms.moments import Scale
 from fedmtl_server.methods.mocha import Federation, Result, Run
 
 log = logging.getLogger("fedmtl")

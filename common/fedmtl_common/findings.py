@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from fedmtl_common.arrays import Array, Indices
-from fedmtl_common.terms.encoding import Moments, Scale
+from fedmtl_common.terms.moments import Moments, Scale
 
 Link = str
 """A family's name in stored files: a key of `families.registry.BY_LINK`."""

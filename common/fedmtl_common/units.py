@@ -12,7 +12,7 @@ import numpy as np
 
 from fedmtl_common.arrays import Array, Mask, require_numbers
 from fedmtl_common.study.study import MIN_QUORUM, Study
-from fedmtl_common.terms.encoding import Moments
+from fedmtl_common.terms.moments import Moments
 
 # The closest common pairs of units are miles and kilometres (1.6), and °F and °C (1.8).
 _LEAST_FACTOR = np.log(1.5)

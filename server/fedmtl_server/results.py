@@ -6,7 +6,7 @@ from typing import Literal
 
 from fedmtl_common.findings import Findings
 from fedmtl_common.study.study import Study
-from fedmtl_common.terms.encoding import Moments
+from fedmtl_common.terms.moments import Moments
 from fedmtl_common.wording import listing
 from fedmtl_server.engine.state import State
 from fedmtl_server.methods.unit_check import unit_warnings

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fedmtl_client.tables.rows import Batch, gather, measure
-from fedmtl_common.terms.encoding import UNDECLARED
+from fedmtl_common.terms.level import UNDECLARED
 from tests.studies import small_batch, small_study
 
 ENCODING = small_study().encoding

@@ -9,7 +9,7 @@ from fedmtl.simulation.local import run_study
 from fedmtl_client.privacy.policy import Policy
 from fedmtl_client.tables.rows import Batch
 from fedmtl_common.study.study import Study
-from fedmtl_common.terms.encoding import Scale
+from fedmtl_common.terms.moments import Scale
 
 EXACT = Policy(noise=0)
 BINARY = {"type": "binary", "positive": ["1"], "negative": ["0"]}

@@ -12,7 +12,7 @@ from fedmtl_client.fitting.likelihood import Likelihood, extend
 from fedmtl_client.fitting.newton import Normal
 from fedmtl_client.fitting.posterior import Belief, Posterior
 from fedmtl_client.tables.rows import Batch, measure
-from fedmtl_common.terms.encoding import Scale
+from fedmtl_common.terms.moments import Scale
 from tests.fusion.studies import draw_rows, numeric_study
 
 TRUTH = np.array([0.5, 1.0, -0.7, 0.0])

@@ -19,7 +19,7 @@ from fedmtl_client.tables.rows import Batch
 from fedmtl_client.transport.sent import Sent
 from fedmtl_common.findings import Factored, Findings
 from fedmtl_common.study.study import Study
-from fedmtl_common.terms.encoding import Scale
+from fedmtl_common.terms.moments import Scale
 from fedmtl_server.results import Attendance, StudyResult, Traffic
 
 SCRIPT = "<script>alert(1)</script>"

@@ -15,7 +15,7 @@ from fedmtl_client.tables.output import write_csv
 from fedmtl_client.tables.prediction import read_cases
 from fedmtl_client.tables.rows import gather
 from fedmtl_client.tables.training import read_rows, read_sites
-from fedmtl_common.terms.encoding import UNDECLARED
+from fedmtl_common.terms.level import UNDECLARED
 from tests.tables.clinic import HEADER, STUDY, as_text, one_feature, patients, read, save
 
 PLAIN = one_feature()

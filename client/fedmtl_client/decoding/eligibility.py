@@ -18,7 +18,7 @@ from fedmtl_client.sources.sheet import CellBlock
 from fedmtl_common.arrays import Array, Mask
 from fedmtl_common.study.columns import Column, Feature, match_key
 from fedmtl_common.study.criteria import Criterion
-from fedmtl_common.terms.encoding import UNDECLARED
+from fedmtl_common.terms.level import UNDECLARED
 
 _COMPARE = {">=": np.greater_equal, ">": np.greater, "<=": np.less_equal, "<": np.less}
 

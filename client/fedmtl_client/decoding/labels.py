@@ -13,7 +13,7 @@ from fedmtl_client.decoding.variants import identity, zeros_matter
 from fedmtl_client.sources.cells import Cell, Cells, text_of
 from fedmtl_common.arrays import Array, Indices
 from fedmtl_common.study.columns import Column
-from fedmtl_common.terms.encoding import UNDECLARED
+from fedmtl_common.terms.level import UNDECLARED
 from fedmtl_common.wording import count, listing
 
 

@@ -9,7 +9,7 @@ from fedmtl_common.arrays import Array, Mask
 from fedmtl_common.families.base import Block, Family
 from fedmtl_common.families.registry import BY_LINK
 from fedmtl_common.findings import Link
-from fedmtl_common.terms.encoding import Scale
+from fedmtl_common.terms.moments import Scale
 
 Folds = NDArray[np.int8]
 

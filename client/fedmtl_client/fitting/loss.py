@@ -14,7 +14,8 @@ from fedmtl_client.tables.rows import Batch, Rows
 from fedmtl_common.arrays import Array, Mask
 from fedmtl_common.families.base import Block, Family
 from fedmtl_common.quadratic import Quadratic
-from fedmtl_common.terms.encoding import Encoding, Moments
+from fedmtl_common.terms.encoding import Encoding
+from fedmtl_common.terms.moments import Moments
 
 # A design with more cells than this (32 MB) is rebuilt on each pass instead of being kept.
 _KEPT_CELLS = 4_000_000

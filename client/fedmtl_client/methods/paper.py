@@ -21,8 +21,7 @@ from fedmtl_common.methods.base import Outcome
 from fedmtl_common.methods.fusion import Summary
 from fedmtl_common.methods.paper import Estimate, FusedEstimate, PaperOptions, in_study_units
 from fedmtl_common.study.study import Study
-from fedmtl_common.terms.encoding import Scale
-from fedmtl_common.terms.moments import Moments
+from fedmtl_common.terms.moments import Moments, Scale
 
 # A resample or a fold can lose a direction altogether; this tells that from one that is weak.
 _RANK_TOLERANCE = 1e-12

@@ -14,7 +14,7 @@ from fedmtl_common.arrays import Array
 from fedmtl_common.families.base import Family
 from fedmtl_common.methods.fusion import Summary
 from fedmtl_common.quadratic import Quadratic, measured_axes, roots
-from fedmtl_common.terms.encoding import Moments
+from fedmtl_common.terms.moments import Moments
 
 # The last step is a tenth of one row's pull, so no trace is left of where the search began.
 _SETTLED = 1e-2

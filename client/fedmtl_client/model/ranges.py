@@ -9,7 +9,8 @@ from fedmtl_client.tables.passes import each
 from fedmtl_client.tables.rows import Batch
 from fedmtl_common.arrays import Array
 from fedmtl_common.terms.code import FIRST_CODE
-from fedmtl_common.terms.encoding import Encoding, Scale
+from fedmtl_common.terms.encoding import Encoding
+from fedmtl_common.terms.moments import Scale
 
 Ranges = Mapping[str, tuple[float, float]]
 

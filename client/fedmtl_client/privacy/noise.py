@@ -10,7 +10,7 @@ from fedmtl_client.privacy.shared_view import View
 from fedmtl_common.arrays import Array
 from fedmtl_common.families.base import Family
 from fedmtl_common.quadratic import roots
-from fedmtl_common.terms.encoding import Moments
+from fedmtl_common.terms.moments import Moments
 
 # A count in XᵀX moves by about this many rows, and no curvature by more than this share.
 _TILT = 0.75

@@ -14,7 +14,7 @@ from fedmtl_client.tables.rows import Batch, Rows
 from fedmtl_common.arrays import Array, Indices
 from fedmtl_common.families.base import Family
 from fedmtl_common.study.study import Study
-from fedmtl_common.terms.encoding import Moments
+from fedmtl_common.terms.moments import Moments
 from fedmtl_common.wording import count
 
 # A direction whose variance is below this share of the largest is collinearity, not data.

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from fedmtl_client.tables.passes import each
 from fedmtl_common.arrays import Aligned, Array, Indices, Mask, has_gaps, join_aligned, take_aligned
-from fedmtl_common.terms.encoding import Encoding, Moments
+from fedmtl_common.terms.encoding import Encoding
+from fedmtl_common.terms.moments import Moments
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from fedmtl_common.study.columns import Target
 from fedmtl_common.study.settings import Settings
 
 if TYPE_CHECKING:
-    from fedmtl_common.terms.encoding import Moments
+    from fedmtl_common.terms.moments import Moments
 
 
 class MethodOptions(Settings):

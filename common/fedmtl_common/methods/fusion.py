@@ -7,7 +7,7 @@ from pydantic import Field
 
 from fedmtl_common.arrays import Array
 from fedmtl_common.methods.base import Contribution, MethodOptions, Outcome
-from fedmtl_common.terms.encoding import Moments, Scale
+from fedmtl_common.terms.moments import Moments, Scale
 
 MAX_GROUPS = 8
 

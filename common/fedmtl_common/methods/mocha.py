@@ -15,7 +15,7 @@ from fedmtl_common.families.gaussian import Gaussian
 from fedmtl_common.families.hinge import Hinge
 from fedmtl_common.methods.base import Answer, Contribution, MethodOptions, Outcome, Request
 from fedmtl_common.study.columns import Target, Text
-from fedmtl_common.terms.encoding import Moments, Scale
+from fedmtl_common.terms.moments import Moments, Scale
 
 MAX_PASSES = 10_000
 

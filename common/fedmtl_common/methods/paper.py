@@ -9,7 +9,8 @@ from pydantic import Field, model_validator
 from fedmtl_common.arrays import Array
 from fedmtl_common.methods.base import Contribution, MethodOptions, Outcome
 from fedmtl_common.study.columns import Target, Text
-from fedmtl_common.terms.encoding import Encoding, Moments, Scale
+from fedmtl_common.terms.encoding import Encoding
+from fedmtl_common.terms.moments import Moments, Scale
 
 
 class PaperOptions(MethodOptions):

@@ -18,12 +18,10 @@ from fedmtl_common.terms.base import Term, TermGroup, Trait
 from fedmtl_common.terms.code import Codes
 from fedmtl_common.terms.curve import Curves
 from fedmtl_common.terms.interaction import Interactions, Pairs, flexible_pairs
-from fedmtl_common.terms.level import UNDECLARED, Levels
+from fedmtl_common.terms.level import Levels
 from fedmtl_common.terms.missing import Markers
 from fedmtl_common.terms.moments import Moments, Scale, pool_values
 from fedmtl_common.terms.number import Constant, Numbers
-
-__all__ = ["UNDECLARED", "Encoding", "Moments", "Scale", "Term"]
 
 _LINES = Numbers, Levels
 

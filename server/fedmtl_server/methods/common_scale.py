@@ -6,7 +6,8 @@ import numpy as np
 
 from fedmtl_common.arrays import Array, Mask
 from fedmtl_common.study.study import MIN_QUORUM, Study
-from fedmtl_common.terms.encoding import Encoding, Moments, Scale
+from fedmtl_common.terms.encoding import Encoding
+from fedmtl_common.terms.moments import Moments, Scale
 
 # A column this many times as far-flung as at nine sites in ten is in other units, or miscoded.
 _FAR_FLUNG = 20

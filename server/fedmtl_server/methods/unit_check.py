@@ -7,7 +7,7 @@ import numpy as np
 from fedmtl_common.arrays import Array, Mask
 from fedmtl_common.methods.base import Contribution
 from fedmtl_common.study.study import Study
-from fedmtl_common.terms.encoding import Moments
+from fedmtl_common.terms.moments import Moments
 from fedmtl_common.units import Units, measured_columns
 
 

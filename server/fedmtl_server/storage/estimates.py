@@ -8,7 +8,8 @@ import numpy as np
 from fedmtl_common.arrays import Array
 from fedmtl_common.findings import Findings, SiteEstimates
 from fedmtl_common.methods.base import Outcome
-from fedmtl_common.terms.encoding import Encoding, Scale
+from fedmtl_common.terms.encoding import Encoding
+from fedmtl_common.terms.moments import Scale
 from fedmtl_server.engine.method import Finished
 
 

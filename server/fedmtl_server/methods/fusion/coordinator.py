@@ -11,7 +11,7 @@ from fedmtl_common.findings import Findings, SharedEffects
 from fedmtl_common.memory import require_memory
 from fedmtl_common.methods.fusion import FusionOptions, Prior, Summary
 from fedmtl_common.study.study import MIN_QUORUM, Study
-from fedmtl_common.terms.encoding import Moments, Scale
+from fedmtl_common.terms.moments import Moments, Scale
 from fedmtl_common.wording import count
 from fedmtl_server.methods.common_scale import common_scale, far_flung
 from fedmtl_server.methods.fusion.population import Population

@@ -7,7 +7,7 @@ import numpy as np
 from fedmtl_common.arrays import require, require_numbers
 from fedmtl_common.methods.mocha import Enrolment, MochaOptions, Setup
 from fedmtl_common.study.study import Study
-from fedmtl_common.terms.encoding import Scale
+from fedmtl_common.terms.moments import Scale
 from fedmtl_server.engine.method import Memo
 from fedmtl_server.methods.common_scale import common_scale, far_flung
 from fedmtl_server.methods.graph import Graph

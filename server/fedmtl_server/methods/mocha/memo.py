@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from fedmtl_common.findings import Round
-from fedmtl_common.terms.encoding import Encoding, Scale
+from fedmtl_common.terms.encoding import Encoding
+from fedmtl_common.terms.moments import Scale
 from fedmtl_server.engine.method import Memo
 from fedmtl_server.methods.mocha.certificate import Certificate
 from fedmtl_server.methods.mocha.choice import Choice

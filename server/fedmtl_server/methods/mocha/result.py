@@ -9,7 +9,7 @@ import numpy as np
 from fedmtl_common.arrays import Array
 from fedmtl_common.findings import Factored, Findings, Round
 from fedmtl_common.methods.mocha import LOSSES, Penalty, RelationshipName, Setup, Shrinkage
-from fedmtl_common.terms.encoding import Scale
+from fedmtl_common.terms.moments import Scale
 from fedmtl_common.wording import count, listing
 from fedmtl_server.methods.mocha.certificate import Certificate
 from fedmtl_server.methods.mocha.federation import Federation

@@ -11,7 +11,7 @@ from fedmtl_common.families.registry import BY_LINK
 from fedmtl_common.findings import Factored, Findings, Link
 from fedmtl_common.methods.paper import Estimate, FusedEstimate, PaperOptions, in_study_units
 from fedmtl_common.study.study import Study
-from fedmtl_common.terms.encoding import Scale
+from fedmtl_common.terms.moments import Scale
 from fedmtl_server.methods.common_scale import common_scale, far_flung
 from fedmtl_server.methods.graph import Graph, adjacency
 from fedmtl_server.methods.paper.weights import graph_weights, iterated_weights
