@@ -91,10 +91,10 @@ class Participant:
 
     def _finish(self, journal: Journal, out: Path, envelope: Envelope) -> None:
         site, outcome = self.site, cast(Outcome, envelope.message)
-        fit = site.finish(outcome)
+        fit, assessment = site.conclude(outcome)
         model = site_model(site.study, fit, site.rows, site=site.name, aliases=self.aliases)
         model.save(out)
-        assessment, caveats = site.assess(outcome), site.caveats(outcome)
+        caveats = site.caveats(outcome)
         if envelope.units:
             caveats += envelope.units.warnings(site.study, site.part.own_moments)
         late = all(sent.kind in ("Hello", "Receipt") for sent in journal.sent)

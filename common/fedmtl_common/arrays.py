@@ -4,6 +4,7 @@ import base64
 import io
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
@@ -44,6 +45,14 @@ def as_slice(places: Indices) -> Indices | slice:
     if len(places) and (end := int(places[-1]) + 1) - places[0] == len(places):
         return slice(end - len(places), end)
     return places
+
+
+@lru_cache(maxsize=4)
+def identity(size: int) -> Array:
+    """Shared, and so read-only."""
+    matrix = np.eye(size)
+    matrix.flags.writeable = False
+    return matrix
 
 
 def has_gaps(matrix: Array) -> bool:

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from fedmtl_common.arrays import Array
-from fedmtl_common.quadratic import Quadratic, measured_axes, squared_products
+from fedmtl_common.quadratic import Quadratic, measured_axes, squared_products, whitening
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,6 @@ class Totals:
     """Σ (diag P·S·P)²"""
     products: Array
     """(d, d) Σ P∘P"""
-    sensitivity: Array
-    """(d, d) Σ (S·P)∘(S·P), the derivative of diag S in D."""
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
@@ -62,7 +60,7 @@ class Measured:
         covariance = (self.design * variances) @ self.design.mT
         # Without the second part, rounding can cancel the I at a site whose units are far off.
         covariance += np.eye(rank) * (1 + 1e-13 * rank * covariance)
-        whiten = np.asarray(np.linalg.inv(np.linalg.cholesky(covariance)), dtype=np.float64)
+        whiten = whitening(covariance)
         return Marginal(whiten @ self.design, apply(whiten, self.values), whiten, variances)
 
 
@@ -91,12 +89,18 @@ class Marginal:
 
     def totals(self, mean: Array, covariance: Array) -> Totals:
         pulls, own = self.pulls(mean), np.einsum("kij,kij->kj", self.root, self.root)
-        carried = (self.root.reshape(-1, len(mean)) @ covariance).reshape(self.root.shape)
-        leverages = np.einsum("kij,kij->kj", carried @ self.root.mT @ self.root, self.root)
-        products, sensitivity = (squared_products(each, self.root) for each in (self.root, carried))
+        explained = self._carried(covariance) @ self.root.mT @ self.root
+        leverages = np.einsum("kij,kij->kj", explained, self.root)
         traces = own - leverages
-        sums = (part.sum(axis=0) for part in (pulls, pulls**2, traces, traces**2, leverages**2))
-        return Totals(self.precision, *sums, products, sensitivity)  # type: ignore[call-arg]
+        sums = np.array([pulls, pulls**2, traces, traces**2, leverages**2]).sum(axis=1)
+        return Totals(self.precision, *sums, squared_products(self.root, self.root))  # type: ignore[call-arg]
+
+    def sensitivity(self, covariance: Array) -> Array:
+        """(d, d) Σ (S·P)∘(S·P), the derivative of diag S in D."""
+        return squared_products(self._carried(covariance), self.root)
+
+    def _carried(self, covariance: Array) -> Array:
+        return (self.root.reshape(-1, len(covariance)) @ covariance).reshape(self.root.shape)
 
 
 def apply(matrices: Array, vectors: Array) -> Array:

@@ -1,6 +1,8 @@
 """A loss near a point, which is all that a site ever tells of it."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 
@@ -9,6 +11,8 @@ from fedmtl_common.arrays import Array
 # Rows are multiplied in runs of about this many cells, so that the scaled copy stays in cache.
 _RUN_CELLS = 1 << 17
 _LOW_RANK = 16
+# Up to this size numpy's general inverse is as quick as anything.
+_SMALL = 24
 
 
 @dataclass(frozen=True)
@@ -39,24 +43,46 @@ class Quadratic:
 def weighted_gram(design: Array, weights: Array) -> Array:
     """Σ_i weights_i · x_i·x_iᵀ, for weights of 0 or more."""
     size = design.shape[1]
-    gram, roots, run = np.zeros((size, size)), np.sqrt(weights), max(_RUN_CELLS // size, size)
-    for first in range(0, len(design), run):
-        scaled = design[first : first + run] * roots[first : first + run, None]
-        gram += scaled.T @ scaled
-    return gram
+    if len(design) > (run := max(_RUN_CELLS // size, size)):
+        runs = (slice(first, first + run) for first in range(0, len(design), run))
+        return reduce(iadd, (weighted_gram(design[rows], weights[rows]) for rows in runs))
+    scaled = design * np.sqrt(weights)[:, None]
+    return scaled.T @ scaled
 
 
-def measured_axes(information: Array) -> tuple[Array, Array]:
-    """The eigenvalues (r,) that are more than rounding error, and their vectors (d, r)."""
+def measured_axes(information: Array, tolerance: float = 1e-13) -> tuple[Array, Array]:
+    """The eigenvalues (r,) above this share of the largest, rising, and their vectors (d, r)."""
     strengths, axes = np.linalg.eigh(information)
-    measured = strengths > 1e-13 * max(strengths[-1], 0)
-    return strengths[measured], axes[:, measured]
+    first = strengths.searchsorted(tolerance * max(strengths[-1], 0), "right") if axes.size else 0
+    return strengths[first:], axes[:, first:]
 
 
-def roots(information: Array) -> tuple[Array, Array]:
-    """The symmetric square root of a positive semidefinite matrix, and its pseudo-inverse."""
-    strengths, axes = measured_axes(information)
-    return axes * np.sqrt(strengths) @ axes.T, axes / np.sqrt(strengths) @ axes.T
+def square_root(matrix: Array) -> Array:
+    """The symmetric one, of a positive semidefinite matrix."""
+    strengths, axes = measured_axes(matrix)
+    return axes * np.sqrt(strengths) @ axes.T
+
+
+def inverse_root(matrix: Array) -> Array:
+    """The pseudo-inverse of its `square_root`."""
+    strengths, axes = measured_axes(matrix)
+    return axes / np.sqrt(strengths) @ axes.T
+
+
+def invert_lower(lower: Array) -> Array:
+    """Of a lower triangular matrix, or a stack of them. By halves, it is mostly products."""
+    if (size := lower.shape[-1]) <= _SMALL:
+        return np.asarray(np.linalg.inv(lower), dtype=np.float64)
+    half, inverse = size // 2, np.zeros_like(lower)
+    inverse[..., :half, :half] = first = invert_lower(lower[..., :half, :half])
+    inverse[..., half:, half:] = second = invert_lower(lower[..., half:, half:])
+    inverse[..., half:, :half] = -second @ lower[..., half:, :half] @ first
+    return inverse
+
+
+def whitening(covariance: Array) -> Array:
+    """For a positive definite C, or a stack of them, the lower triangular W with W·C·Wᵀ = I."""
+    return invert_lower(np.asarray(np.linalg.cholesky(covariance), dtype=np.float64))
 
 
 def squared_products(left: Array, right: Array) -> Array:
@@ -64,18 +90,20 @@ def squared_products(left: Array, right: Array) -> Array:
     sites, rank, size = left.shape
     # M∘M = Σ_ab (l_a∘l_b)·(r_a∘r_b)ᵀ: one product for many sites, which is quicker at low rank.
     paired = 0 < rank <= min(_LOW_RANK, size / 2)
-    first, second = np.triu_indices(rank if paired else 0)
-    total, twice = np.zeros((size, size)), np.sqrt(1 + (first < second))[:, None]
-    run = max(max(_RUN_CELLS, size**2) // (size * (max(len(first), 1) if paired else size)), 1)
+    depth = rank * (rank + 1) // 2 if paired else size
+    total, run = np.zeros((size, size)), max(max(_RUN_CELLS, size**2) // (size * depth), 1)
     for start in range(0, sites, run):
         one, other = left[start : start + run], right[start : start + run]
         if paired:
-            one, other = (
-                (part[:, first] * part[:, second] * twice).reshape(-1, size)
-                for part in (one, other)
-            )
-            total += one.T @ (one if left is right else other)
+            one = _row_pairs(one)
+            total += one.T @ (one if left is right else _row_pairs(other))
         else:
             products = one.mT @ other
             total += np.einsum("kij,kij->ij", products, products)
     return total
+
+
+def _row_pairs(stack: Array) -> Array:
+    first, second = np.triu_indices(stack.shape[1])
+    twice = np.sqrt(1 + (first < second))[:, None]
+    return np.asarray(stack[:, first] * stack[:, second] * twice).reshape(-1, stack.shape[2])

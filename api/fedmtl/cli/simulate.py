@@ -9,7 +9,7 @@ from fedmtl.cli.drafting import DRAFTING_FLAGS, draft_from_flags
 from fedmtl.graphs import study_graph
 from fedmtl.reports.page import holds_other_results
 from fedmtl.reports.simulation import write_simulation_report
-from fedmtl.simulation.comparison import compare_by_folds, compare_on_test
+from fedmtl.simulation.comparison import compare_by_folds, compare_on_test, to_validate
 from fedmtl.simulation.flexible import flexible_gain
 from fedmtl.simulation.local import run_study
 from fedmtl.simulation.verdict import Verdict
@@ -48,7 +48,9 @@ def run(arguments: Namespace) -> None:
     train, aliases = sites.rows, sites.aliases
     test = read(arguments.test, aliases, training=False).rows if arguments.test else None
     log.info("Running %s on %s.", study.method.name, count(len(train), "site"))
-    finished = run_study(study, train, policy, study_graph(study, arguments.study or Path(), train))
+    graph = study_graph(study, arguments.study or Path(), train)
+    assessed = set(to_validate(train) if test is None else ())
+    finished = run_study(study, train, policy, graph, assessed=assessed)
     model = finished.model(arguments.site_column, aliases)
     model.save(out)
     if test is None:

@@ -85,8 +85,10 @@ class SiteView:
     def effects(self) -> OwnEffects:
         fit, held = self.result.fit, self.result.assessment
         # A fit alone is no comparison unless its effects are of the same kind.
-        comparable = held is not None and held.alone.family is fit.family
-        return OwnEffects(self.reading, fit, held.alone if held and comparable else None)
+        if held is None or held.alone.family is not fit.family:
+            return OwnEffects(self.reading, fit, None)
+        alone = held.alone_in_full() if held.alone_in_full else held.alone
+        return OwnEffects(self.reading, fit, alone)
 
     @cached_property
     def curves(self) -> CurveCharts:

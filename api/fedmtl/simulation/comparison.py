@@ -1,29 +1,25 @@
 """Is a study worth it? Each site's held-out error alone, with one model, and with fedmtl."""
 
-import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
 from fedmtl.simulation.local import LocalRun
 from fedmtl.simulation.pooled import pooled
 from fedmtl.simulation.scores import WORTHWHILE, Gain, row_errors, worthwhile
+from fedmtl.simulation.sites import EachSite
 from fedmtl_client.fitting.cross_validation import FOLDS, fit_alone, hold_out
 from fedmtl_client.fitting.fit import Assessment, Fit
 from fedmtl_client.fitting.likelihood import Likelihood
 from fedmtl_client.model.model import Model
-from fedmtl_client.tables.rows import Rows, gather
+from fedmtl_client.tables.rows import Rows, gather, row_count
 from fedmtl_common.arrays import Array
 from fedmtl_common.families.base import Family
-from fedmtl_common.progress import Progress
 from fedmtl_common.study.columns import match_key
 from fedmtl_common.study.study import Study
 from fedmtl_common.wording import text_table
-
-T = TypeVar("T")
 
 # Cross-validation costs a site ten fits, and more sites than this would not change the answer.
 MOST_VALIDATED = 1_000
@@ -89,22 +85,24 @@ def compare_on_test(
     """`models` gives each site's model, and the place of the site's equation in it."""
     first, _ = next(iter(models.values()))
     study, family = first.study, first.family
-    shared = fit_alone(Likelihood.of(pooled(study, train.values()), study)).fit()
+    shared = fit_alone(Likelihood.of(pooled(study, train.values()), study)).point()
     held_out = {match_key(site): rows for site, rows in test.items()}
-    scores, total = [], 0.0
-    for site, rows in _reported(train.items()):
-        if match_key(site) not in held_out:
-            continue
-        batch, own = gather(held_out[match_key(site)]), Likelihood.of(rows, study)
+
+    def score(site: str) -> tuple[SiteScore, float]:
+        batch, own = gather(held_out[match_key(site)]), Likelihood.of(train[site], study)
         model, place = models[site]
         errors = [
             row_errors(family, batch, _predictor(study, fit, batch.values), fit.threshold)
-            for fit in (fit_alone(own).fit(), shared)
+            for fit in (fit_alone(own).point(), shared)
         ]
         predictor = model.predictor.linear(batch.values, place)
         errors.append(row_errors(family, batch, predictor, model.threshold))
-        scores.append(SiteScore(site, own.moments.rows, len(batch), *np.mean(errors, 1).tolist()))
-        total += batch.target.sum()
+        means = np.mean(errors, 1).tolist()
+        return SiteScore(site, own.moments.rows, len(batch), *means), batch.target.sum()
+
+    tested = [site for site in train if match_key(site) in held_out]
+    scored = EachSite.of(study, train.values())("Scored", score, tested).values()
+    scores, total = [score for score, _ in scored], sum(total for _, total in scored)
     unscored = tuple(site for site in train if match_key(site) not in held_out)
     return replace(Comparison.of(family, "on the test rows", scores, total), unscored=unscored)
 
@@ -112,9 +110,9 @@ def compare_on_test(
 def compare_by_folds(run: LocalRun) -> Comparison:
     """All three models are scored on the same rows, each fitted without the same folds."""
     family = next(iter(run.fits.values())).family
-    sizes = {name: sum(map(len, site.rows)) for name, site in run.sites.items()}
-    chosen = _validated(sizes)
-    held = {site: own for site in _reported(chosen) if (own := run.assess(site))}
+    sizes = {name: row_count(site.rows) for name, site in run.sites.items()}
+    chosen = to_validate({name: site.rows for name, site in run.sites.items()})
+    held = {site: own for site in chosen if (own := run.assess(site))}
     scores = []
     for (site, own), shared in zip(held.items(), _one_model(run, sizes, held), strict=True):
         gain, error = Gain.of(run.fits[site], own), row_errors(family, own.outcomes, shared).mean()
@@ -128,16 +126,9 @@ def compare_by_folds(run: LocalRun) -> Comparison:
     return replace(comparison, trained_on=1 - 1 / FOLDS, unscored=unscored)
 
 
-def _reported(sites: Collection[T]) -> Iterator[T]:
-    progress, began = Progress(), time.monotonic()
-    for done, site in enumerate(sites):
-        if time.monotonic() > began + 1:
-            progress.report(f"Scored {done:,} of {len(sites):,} sites.")
-        yield site
-
-
-def _validated(sizes: Mapping[str, int]) -> list[str]:
+def to_validate(sites: Mapping[str, Rows]) -> list[str]:
     """Every site, or of very many some at even steps of size."""
+    sizes = {site: row_count(rows) for site, rows in sites.items()}
     if len(sizes) <= MOST_VALIDATED:
         return list(sizes)
     ranked, step = sorted(sizes, key=sizes.__getitem__), len(sizes) / MOST_VALIDATED

@@ -1,10 +1,11 @@
 """Runs a whole study in one process: the same engine, parts and messages, with no network."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fedmtl.simulation.memory import require_room
+from fedmtl.simulation.sites import EachSite
 from fedmtl_client.decoding.aliases import NO_ALIASES, Aliases
 from fedmtl_client.fitting.fit import Assessment, Fit
 from fedmtl_client.model.building import every_site_model
@@ -27,13 +28,17 @@ class LocalRun:
     sites: Mapping[str, Site]
     state: State
     fits: Mapping[str, Fit]
+    assessments: Mapping[str, Assessment | None]
+    """Those that were made with the fits."""
 
     @cached_property
     def result(self) -> StudyResult:
         return study_result(self.state, traffic={})
 
     def assess(self, site: str) -> Assessment | None:
-        return self.sites[site].assess(self.state.finished.outcome(site))
+        if site in self.assessments:
+            return self.assessments[site]
+        return self.sites[site].part.assess(self.state.finished.outcome(site))
 
     def model(self, site_column: str, aliases: Aliases = NO_ALIASES) -> Model:
         """Every site's equation, and the shared effects for a site that took no part."""
@@ -48,8 +53,12 @@ def run_study(
     policy: Policy | None = None,
     graph: Graph | None = None,
     secret: bytes = b"",
+    assessed: Container[str] = (),
 ) -> LocalRun:
-    """Every site has the same policy and secret, and answers every round."""
+    """Every site has the same policy and secret, and answers every round.
+
+    It saves work to name the sites that will be `assessed`.
+    """
     require_room(study, rows)
     policy = _own_table_policy(policy)
     # Sites that mask their sums need keys that differ, even if their tables are the same.
@@ -59,15 +68,27 @@ def run_study(
         for name in sorted(rows)
     }
     state = State(study, frozenset(sites), graph, awaited=set(sites))
-    for name, site in sites.items():
-        state = _receive(state, name, site.upload)
+    each_site = EachSite.of(study, rows.values())
+    for name, upload in each_site("Summarised", lambda name: sites[name].upload, sites).items():
+        state = _receive(state, name, upload)
     progress = Progress()
     while state.phase is Phase.RUNNING:
         progress.report(state.running.progress)
         for name, task in state.tasks.items():
             state = _receive(state, name, sites[name].answer(task))
-    fits = {name: site.finish(state.finished.outcome(name)) for name, site in sites.items()}
-    return LocalRun(sites, state, fits)
+
+    def conclude(name: str) -> tuple[Fit, Assessment | None]:
+        site, outcome = sites[name], state.finished.outcome(name)
+        if name not in assessed:
+            return site.finish(outcome), None
+        fit, held = site.conclude(outcome)
+        # What could complete the fit alone is large at a wide site.
+        return fit, held and replace(held, alone_in_full=None)
+
+    ends = each_site("Fitted", conclude, sites)
+    fits = {name: fit for name, (fit, _) in ends.items()}
+    held_out = {name: held for name, (_, held) in ends.items() if name in assessed}
+    return LocalRun(sites, state, fits, held_out)
 
 
 def _own_table_policy(policy: Policy | None) -> Policy:

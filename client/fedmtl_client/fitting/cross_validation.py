@@ -22,15 +22,20 @@ Method = Callable[[Likelihood], Array]
 """Fits the likelihood that it is given, and returns coefficients on its scale."""
 
 
-def assess(likelihood: Likelihood, joined: Method) -> Assessment | None:
-    """Compare a method with the site's own ridge. None if there are too few rows or people."""
+def assess(
+    likelihood: Likelihood, joined: Method, alone: Posterior | None = None
+) -> Assessment | None:
+    """Compare a method with the site's own ridge. None if there are too few rows or people.
+
+    `alone` is that ridge, if it has been fitted already.
+    """
     folds = deal_folds(likelihood)
     if folds is None:
         return None
-    alone = fit_alone(likelihood.on(likelihood.moments.scale))
+    alone = alone or fit_alone(likelihood.on(likelihood.moments.scale))
     fits = [(alone.likelihood, alone.refit), (likelihood, joined)]
     outcomes, (first, second) = hold_out(fits, folds, alone.likelihood.conversion @ alone.mean)
-    return Assessment(alone.fit(), outcomes, folds, first, second)
+    return Assessment(alone.point(), outcomes, folds, first, second, alone.fit)
 
 
 def hold_out(

@@ -1,5 +1,6 @@
 """What a site ends with: its fit, and what joining was worth."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,7 +55,7 @@ class Assessment:
     """What joining was worth, by cross-validation on the site's rows. It stays at the site."""
 
     alone: Fit
-    """The best model that the site could fit without the study."""
+    """The best model that the site could fit without the study, less its covariance."""
     outcomes: Block
     """The rows that were held out, with no design: all of them, or a large sample."""
     folds: Folds
@@ -62,6 +63,8 @@ class Assessment:
     held_out_alone: Array
     """Each of those rows' linear predictor from a model that did not see it."""
     held_out_joined: Array
+    alone_in_full: Callable[[], Fit] | None = None
+    """With its covariance, which is dear at a wide site, and which only a report wants."""
 
     @property
     def target(self) -> Array:

@@ -17,8 +17,9 @@ from fedmtl_client.fitting.loss import Loss
 from fedmtl_client.fitting.newton import Normal, normal_equations
 from fedmtl_client.tables.passes import Replay, each
 from fedmtl_client.tables.rows import Rows, measure
-from fedmtl_common.arrays import Array
+from fedmtl_common.arrays import Array, identity
 from fedmtl_common.families.base import Block, Family
+from fedmtl_common.quadratic import whitening
 from fedmtl_common.study.study import Study
 from fedmtl_common.terms.encoding import Encoding
 from fedmtl_common.terms.moments import Moments, Scale
@@ -49,7 +50,7 @@ class Likelihood:
         """On the rows' own scale. `moments` are those of `rows`, if they are already known."""
         moments = moments or measure(rows, study.encoding)
         loss = Loss.of(rows, study.encoding, moments, family or study.family)
-        return cls(study.encoding, rows, moments, loss, moments.scale, np.eye(len(loss.start)))
+        return cls(study.encoding, rows, moments, loss, moments.scale, identity(len(loss.start)))
 
     def on(self, scale: Scale) -> "Likelihood":
         conversion = self.encoding.conversion(self.moments.scale, scale)
@@ -57,7 +58,10 @@ class Likelihood:
         return replace(self, scale=scale, conversion=conversion)
 
     def compact(self) -> "Likelihood":
-        """The same likelihood, with its sums taken in the span of the rows if they are few."""
+        """The same likelihood, with its sums taken in the span of the rows if they are few.
+
+        It must be on its own scale.
+        """
         loss, size = self.loss, len(self.loss.start)
         if size < 1.5 * loss.count + 20 or loss.repeats:
             return self
@@ -67,7 +71,7 @@ class Likelihood:
         span[0, 0], span[1:, 1:] = 1, axes.T
         blocks = [replace(rows, design=np.column_stack([rows.design[:, 0], square.T]))]
         loss = Loss(loss.family, blocks, loss.count, span @ loss.start)
-        return replace(self, loss=loss, conversion=span @ self.conversion, span=span)
+        return replace(self, loss=loss, conversion=span, span=span)
 
     @cached_property
     def blocks(self) -> Iterable[Block]:
@@ -87,7 +91,7 @@ class Likelihood:
         """
         own = self.convert(prior)
         precision, shift = normal_equations(self.loss.near_mode(own), own, noise)
-        inverse_root = np.linalg.inv(np.linalg.cholesky(precision))
+        inverse_root = whitening(precision)
         root = prior.root @ inverse_root.T
         return Normal(prior.mean + root @ (inverse_root @ shift), root)
 

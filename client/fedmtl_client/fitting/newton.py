@@ -59,9 +59,9 @@ def near_mode(
     for _ in range(_MOST_STEPS):
         step = mode(here, prior) - here.centre
         size = step @ here.information @ step
-        if size <= settled * here.information.diagonal().mean():
+        if size <= settled * here.information.trace() / len(step):
             break
-        for share in 0.5 ** np.arange(_MOST_STEPS):
+        for share in (0.5**halvings for halvings in range(_MOST_STEPS)):
             trial = expand(here.centre + share * step)
             surprise = trial.loss - here.about(trial.centre).loss
             if surprise <= 0.45 * share * size + 1e-12 * abs(here.loss):

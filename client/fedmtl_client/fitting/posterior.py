@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -48,22 +48,37 @@ class Belief:
 class _Seen:
     """A prior as the rows see it. Where they have fewer directions than it, it is cut to those."""
 
+    prior: Normal
     own: Normal
     """On the coefficients of the loss."""
-    root: Array
-    """From `own`'s standard normal coordinates to the coefficients on the prior's scale."""
-    unseen: Array
-    """The root of the rest of the prior's covariance."""
+    axes: Array | None = None
+    """If it is cut, from `own`'s standard normal coordinates to the prior's."""
 
     @classmethod
     def of(cls, likelihood: Likelihood, prior: Normal) -> "_Seen":
         own = likelihood.convert(prior)
         # Cutting costs about as much as a fit, which a small prior does not repay.
         if own.root.shape[1] < 1.5 * len(own.root) + 20:
-            return cls(own, prior.root, prior.root[:, :0])
+            return cls(prior, own)
         axes, square = np.linalg.qr(own.root.T)
-        root = prior.root @ axes
-        return cls(Normal(own.mean, square.T), root, prior.root - root @ axes.T)
+        return cls(prior, Normal(own.mean, square.T), axes)
+
+    def coefficients(self, coordinates: Array) -> Array:
+        """On the prior's scale, at these of `own`'s."""
+        whole = coordinates if self.axes is None else self.axes @ coordinates
+        return self.prior.mean + self.prior.root @ whole
+
+    @cached_property
+    def root(self) -> Array:
+        """From `own`'s coordinates to the coefficients on the prior's scale."""
+        return self.prior.root if self.axes is None else self.prior.root @ self.axes
+
+    @cached_property
+    def unseen(self) -> Array:
+        """The root of the rest of the prior's covariance."""
+        if self.axes is None:
+            return self.prior.root[:, :0]
+        return self.prior.root - self.root @ self.axes.T
 
 
 class WidthAverage:
@@ -154,14 +169,8 @@ class Posterior:
         self._averages = [_average_widths(likelihood.loss, s.own, belief) for s in self._seen]
         evidence = np.array([average.evidence for average in self._averages])
         self._shares, self._evidence = _normalise(np.log(belief.weights) + evidence)
-        self._means = np.array(
-            [
-                group.mean + part.root @ (average.axes @ average.mean)
-                for group, part, average in zip(
-                    belief.groups, self._seen, self._averages, strict=True
-                )
-            ]
-        )
+        pairs = zip(self._seen, self._averages, strict=True)
+        self._means = np.array([seen.coefficients(each.axes @ each.mean) for seen, each in pairs])
         self.mean: Array = self._shares @ self._means
 
     def refit(self, likelihood: Likelihood) -> Array:
@@ -169,7 +178,7 @@ class Posterior:
         alike = likelihood.conversion is self.likelihood.conversion
         return Posterior(likelihood, self.belief, self._seen if alike else None).mean
 
-    @cached_property
+    @property
     def covariance(self) -> Array:
         """Of the terms that are not lacking."""
         lacking = self.belief.lacking
@@ -213,22 +222,19 @@ class Posterior:
             shares.append((average.variances(seen.root) + unseen) / whole)
         return np.asarray(self._shares @ shares)
 
-    def fit(self) -> Fit:
+    def point(self) -> Fit:
+        """With no covariance."""
         loss, scale = self.likelihood.loss, self.likelihood.scale
-        family, mean, covariance = loss.family, self.mean, self.covariance
+        family = loss.family
         if family.has_residual_variance:
             dof = loss.effective_count + self.belief.noise_dof
-            return Fit(
-                family.link, scale, mean, covariance, self._noise, dof, lacking=self._lacking
-            )
-        if not family.has_shared_level:
+            return Fit(family.link, scale, self.mean, None, self._noise, dof)
+        mean = self.mean if family.has_shared_level else self.mean * (scale.used > 0)
+        return Fit(family.link, scale, mean, dispersion=family.dispersion)
+
+    def fit(self) -> Fit:
+        covariance = self.covariance
+        if not self.likelihood.loss.family.has_shared_level:
             slopes = np.arange(len(covariance)) > 0
-            mean, covariance = mean * (scale.used > 0), covariance * np.outer(slopes, slopes)
-        return Fit(
-            family.link,
-            scale,
-            mean,
-            covariance,
-            dispersion=family.dispersion,
-            lacking=self._lacking,
-        )
+            covariance = covariance * np.outer(slopes, slopes)
+        return replace(self.point(), covariance=covariance, lacking=self._lacking)

@@ -101,3 +101,7 @@ class SitePart(ABC):
     @abstractmethod
     def assess(self, outcome: Outcome) -> Assessment | None:
         """None where there are too few rows to hold any out."""
+
+    def conclude(self, outcome: Outcome) -> tuple[Fit, Assessment | None]:
+        """Both of those, which may share much of their work."""
+        return self.finish(outcome), self.assess(outcome)

@@ -1,6 +1,6 @@
 """The site's part of the default method: summarise the shared view, then finish under the prior."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,16 +39,22 @@ class FusionSite(SitePart):
         )
 
     def finish(self, outcome: Outcome) -> Fit:
-        posterior, trusted = self._choose(outcome)
-        return replace(posterior.fit(), borrowed=trusted & (posterior.borrowed_shares() > 0.5))
+        return self._choose(outcome).fit()
 
     def assess(self, outcome: Outcome) -> Assessment | None:
-        chosen, _ = self._choose(outcome)
-        return assess(chosen.likelihood, chosen.refit)
+        return self._choose(outcome).assess()
 
-    def _choose(self, outcome: Outcome) -> tuple[Posterior, bool]:
-        """The fit under the prior, unless the rows contradict it; and whether it is that one."""
-        prior, own = _checked(outcome, self._study), self._likelihood
+    def conclude(self, outcome: Outcome) -> tuple[Fit, Assessment | None]:
+        choice = self._choose(outcome)
+        return choice.fit(), choice.assess()
+
+    def _prior(self, outcome: Outcome) -> Prior:
+        assert isinstance(outcome, Prior)
+        return outcome
+
+    def _choose(self, outcome: Outcome) -> "_Choice":
+        """The fit under the prior, unless the rows contradict it."""
+        prior, own = _checked(self._prior(outcome), self._study), self._likelihood
         if prior.dispersion:
             own = replace(own, loss=own.loss.dispersed(prior.dispersion))
         own = own.compact()
@@ -58,8 +64,20 @@ class FusionSite(SitePart):
             # Rows whose level is not the others', as with no events, may still share the effects.
             # The prior has failed once, so it is held to a stricter mark.
             joined, needed = Posterior(joined.likelihood, _at_own_level(joined, alone)), needed / 3
-        trusted = alone.evidence - joined.evidence < needed
-        return joined if trusted else alone, trusted
+        return _Choice(alone, joined if alone.evidence - joined.evidence < needed else alone)
+
+
+@dataclass(frozen=True)
+class _Choice:
+    alone: Posterior
+    chosen: Posterior
+
+    def fit(self) -> Fit:
+        borrowed = (self.chosen is not self.alone) & (self.chosen.borrowed_shares() > 0.5)
+        return replace(self.chosen.fit(), borrowed=borrowed)
+
+    def assess(self) -> Assessment | None:
+        return assess(self.chosen.likelihood, self.chosen.refit, self.alone)
 
 
 def _at_own_level(joined: Posterior, alone: Posterior) -> Belief:
@@ -106,8 +124,7 @@ def _root(prior: Prior, own: Scale) -> tuple[Array, Array | None]:
     return root, lacking
 
 
-def _checked(prior: Outcome, study: Study) -> Prior:
-    assert isinstance(prior, Prior)
+def _checked(prior: Prior, study: Study) -> Prior:
     prior.scale.check(len(study.encoding.terms))
     groups, size = prior.weights.size, len(prior.scale.used)
     require(1 <= groups <= MAX_GROUPS, "the prior has an impossible number of groups")

@@ -105,7 +105,8 @@ class PaperSite(SitePart):
             result = assess(self._likelihood.on(scale), lambda fold: self._shrunk(fold, prior))
         if result is None:
             return None
-        return replace(result, alone=self._fit(result.alone.scale, result.alone.coefficients))
+        alone = self._fit(result.alone.scale, result.alone.coefficients)
+        return replace(result, alone=alone, alone_in_full=None)
 
     def _assess_fused(self, fused: FusedEstimate) -> Assessment | None:
         """The fused estimate has seen every row, so each fold's part in it is taken out again."""

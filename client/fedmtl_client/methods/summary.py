@@ -13,7 +13,7 @@ from fedmtl_client.privacy.shared_view import View
 from fedmtl_common.arrays import Array
 from fedmtl_common.families.base import Family
 from fedmtl_common.methods.fusion import Summary
-from fedmtl_common.quadratic import Quadratic, measured_axes, roots
+from fedmtl_common.quadratic import Quadratic, inverse_root, measured_axes, square_root
 from fedmtl_common.terms.moments import Moments
 
 # The last step is a tenth of one row's pull, so no trace is left of where the search began.
@@ -51,12 +51,12 @@ class _Summariser:
         moments, shift, stated = self.view.moments, np.zeros(len(exact.score)), None
         if noise:
             leverage, rank = self.view.leverage, len(shift)
-            covariance = noise.score_covariance(loss.family, leverage.of_score, row, rank)
-            shift = noise.draw(covariance)
+            root = square_root(noise.score_covariance(loss.family, leverage.of_score, row, rank))
+            shift = noise.draw(root)
             moments = self._with_target(noise.features(self.view), shift, noise)
             # Its exact value would give counts away, and a rough one serves.
             roughness = 4 * leverage.of_curvature + np.eye(rank) / np.sqrt(16 * rank)
-            stated = noise.blur(covariance, roughness)
+            stated = noise.blur(root, roughness)
             if loss.family.has_residual_variance:
                 residual_variance *= noise.factor(self.view)
                 if loss.family.has_events:
@@ -72,7 +72,7 @@ class _Summariser:
         if noise:
             # The directions that are cut off already hide that share of any count.
             size = self.view.leverage.of_curvature * len(shift) / (self.view.axes.shape[1] + 1)
-            near = replace(near, information=noise.blur(near.information, size))
+            near = replace(near, information=noise.blur(square_root(near.information), size))
             tilt = noise.tilt_variance(size)
         summary = replace(_along_directions(near, stated, features, moments), tilt=tilt)
         if not loss.family.has_residual_variance:
@@ -187,8 +187,8 @@ class _Summariser:
         view, repeats = self.view, self.view.likelihood.loss.repeats
         if repeats is None:
             return None
-        turn = roots(repeats.gram)[0] @ view.basis
-        turn = turn @ roots(turn.T @ turn)[1]
+        turn = square_root(repeats.gram) @ view.basis
+        turn = turn @ inverse_root(turn.T @ turn)
         return replace(repeats, inflation=turn.T @ repeats.inflation @ turn)
 
 

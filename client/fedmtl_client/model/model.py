@@ -1,6 +1,7 @@
 """`model.json`: all that is needed to predict, in a form that a person can read."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cached_property
@@ -83,7 +84,8 @@ class Model(Settings):
 
     def save(self, folder: str | PathLike[str]) -> None:
         content = self.__pydantic_serializer__.to_json(self, indent=1, exclude_none=True)
-        write_whole(Path(folder, FILE_NAME), content)
+        # Each of a site's coefficients, and each row of its covariance, takes one line.
+        write_whole(Path(folder, FILE_NAME), re.sub(rb"\n {4}(?: +|(?=[]}]))", b" ", content))
 
     def predict(self, data: Source, *, aliases: GivenAliases = None) -> Array:
         """For each row, the column `prediction` of `fedmtl predict`."""

@@ -31,13 +31,28 @@ def split_keys(keys: bytes) -> list[bytes]:
     return [keys[at : at + KEY_BYTES] for at in range(0, len(keys), KEY_BYTES)]
 
 
+class _Pair:
+    """The masks that a site has in common with one neighbour."""
+
+    def __init__(self, secret: bytes, *, adds: bool) -> None:
+        keys = HKDF(SHA256(), 64, salt=None, info=b"fedmtl masks").derive(secret)
+        self._cipher = Cipher(algorithms.AES(keys[:32]), modes.CTR(bytes(16))).encryptor()
+        self._start_key, self.adds = keys[32:], adds
+
+    def mask(self, query: bytes, zeros: bytes) -> bytes:
+        """Its counter starts at a secret place, so no query can be chosen to overlap another's."""
+        self._cipher.reset_nonce(
+            hashlib.blake2s(query, digest_size=16, key=self._start_key).digest()
+        )
+        return self._cipher.update(zeros)
+
+
 @dataclass(frozen=True)
 class Masks:
     """One site's, among one set of keys."""
 
     keys: bytes
-    _pairs: tuple[tuple[bytes, bool], ...] = field(repr=False)
-    """The secret agreed with each neighbour, and whether their mask is added or subtracted here."""
+    _pairs: tuple[_Pair, ...] = field(repr=False)
 
     @classmethod
     def agree(cls, private: bytes, keys: bytes) -> "Masks":
@@ -48,7 +63,7 @@ class Masks:
         exchange = X25519PrivateKey.from_private_bytes(private).exchange
         try:
             pairs = [
-                (exchange(X25519PublicKey.from_public_bytes(other)), own < other)
+                _Pair(exchange(X25519PublicKey.from_public_bytes(other)), adds=own < other)
                 for other in _neighbours(own, listed, hashlib.sha256(keys).digest())
             ]
         except ValueError:
@@ -58,11 +73,9 @@ class Masks:
     def cover(self, words: bytes, layout: Wide | Narrow, query: bytes) -> bytes:
         """`query` is a digest of all that decides `words`, so no mask covers two answers."""
         masked, zeros = layout.read(words), bytes(len(words))
-        for secret, adds in self._pairs:
-            key = HKDF(SHA256(), 32, salt=None, info=b"fedmtl mask\0" + query).derive(secret)
-            # Each key makes one stream, so the counter may start at 0.
-            stream = Cipher(algorithms.AES(key), modes.CTR(bytes(16))).encryptor().update(zeros)
-            masked = masked + layout.read(stream) if adds else masked - layout.read(stream)
+        for pair in self._pairs:
+            mask = layout.read(pair.mask(query, zeros))
+            masked = masked + mask if pair.adds else masked - mask
         return layout.write(masked)
 
 

@@ -9,7 +9,7 @@ from fedmtl_client.privacy.leverage import noise_share
 from fedmtl_client.privacy.shared_view import View
 from fedmtl_common.arrays import Array
 from fedmtl_common.families.base import Family
-from fedmtl_common.quadratic import roots
+from fedmtl_common.quadratic import square_root
 from fedmtl_common.terms.moments import Moments
 
 # A count in XᵀX moves by about this many rows, and no curvature by more than this share.
@@ -29,7 +29,7 @@ class Noise:
     @classmethod
     def of(cls, secret: bytes, view: View, strength: float) -> "Noise":
         """Drawn for the view as a whole: noise keyed to each row would cancel between two runs."""
-        sums = [np.sort(np.abs(view.leverage.bearing)), np.sort(np.abs(view.gram).sum(axis=1))]
+        sums = [np.sort(np.abs(view.leverage.bearing)), np.sort(view.overlaps)]
         # One draw at two sizes could be solved for, so all that sizes it is in the seed too.
         sizes = [view.moments.rows, view.people, len(view.directions), strength]
         content = np.concatenate([sizes, *sums])
@@ -42,8 +42,9 @@ class Noise:
             row = max(row, 1)
         return self.strength**2 * noise_share(family, rank) * row * of_score
 
-    def draw(self, covariance: Array) -> Array:
-        return roots(covariance)[0] @ self.random.standard_normal(len(covariance))
+    def draw(self, root: Array) -> Array:
+        """With the covariance of which this is the `square_root`."""
+        return root @ self.random.standard_normal(len(root))
 
     def tilt(self, first: Array, second: Array | None = None) -> Array:
         """A matrix near I, by which a whitened curvature is multiplied to blur its counts.
@@ -51,15 +52,14 @@ class Noise:
         It is I + f(S), with S = first^½·A·second^½ made symmetric, A standard normal, and f a
         tanh on the eigenvalues that keeps it positive. Each argument is a `Leverage.of_curvature`.
         """
-        left = roots(first)[0]
-        right = left if second is None else roots(second)[0]
+        left = square_root(first)
+        right = left if second is None else square_root(second)
         drawn = left @ self.random.standard_normal(first.shape) @ right
         values, vectors = np.linalg.eigh(self.strength * (drawn + drawn.T) / np.sqrt(2))
         return np.asarray(vectors * (1 + _TILT * np.tanh(values)) @ vectors.T)
 
-    def blur(self, matrix: Array, size: Array) -> Array:
-        """A positive semidefinite matrix, tilted."""
-        root = roots(matrix)[0]
+    def blur(self, root: Array, size: Array) -> Array:
+        """The matrix of which this is the `square_root`, tilted."""
         blurred = root @ self.tilt(size) @ root
         return np.asarray((blurred + blurred.T) / 2)
 

@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fedmtl_client.fitting.likelihood import Likelihood
-from fedmtl_client.privacy.leverage import Leverage, mass_gram
+from fedmtl_client.fitting.loss import Loss
+from fedmtl_client.privacy.leverage import Leverage, mass_gram, row_masses
 from fedmtl_client.privacy.outliers import find_bounds, traits_of
 from fedmtl_client.privacy.policy import Policy
 from fedmtl_client.privacy.risk_sets import exposed_at_risk, never_at_risk
 from fedmtl_client.privacy.screening import Screened, headcount
 from fedmtl_client.tables.rows import Batch, Rows
 from fedmtl_common.arrays import Array, Indices
-from fedmtl_common.families.base import Family
+from fedmtl_common.families.base import Block, Family
+from fedmtl_common.quadratic import invert_lower, measured_axes
 from fedmtl_common.study.study import Study
 from fedmtl_common.terms.moments import Moments
 from fedmtl_common.wording import count
@@ -50,8 +52,8 @@ class View:
     """Of those rows, in all their directions."""
     people: int
     """See `headcount`."""
-    gram: Array
-    """(terms in use, terms in use) of the rows by their masses, which are scaled to a mean of 1."""
+    overlaps: Array
+    """(terms in use,) the sums of the Gram matrix's magnitudes, with a mean mass of 1."""
     axes: Array
     """(terms in use − 1, m) every direction in which the features vary, the widest first,
     with each term weighted by its emphasis."""
@@ -123,12 +125,12 @@ def view_of(rows: Screened, likelihood: Likelihood, people: int, most: int | Non
     """Along at most `most` directions besides the constant."""
     gram = mass_gram(likelihood.loss)
     emphasis = likelihood.encoding.emphasis(likelihood.moments.scale)[:, None]
-    axes = _principal_axes((gram * emphasis * emphasis.T)[1:, 1:])
+    axes = _principal_axes(*_eigenpairs(likelihood.loss, gram, emphasis))
     most = _worth_sharing(likelihood, gram, emphasis[1:] * axes, people, most)
     kept = np.zeros((len(gram), axes[:, :most].shape[1] + 1))
     kept[0, 0], kept[1:, 1:] = 1, axes[:, :most]
-    root = np.linalg.cholesky((kept * emphasis).T @ gram @ (kept * emphasis))
-    basis = kept * emphasis @ np.linalg.inv(root).T
+    root = np.asarray(np.linalg.cholesky((kept * emphasis).T @ gram @ (kept * emphasis)), float)
+    basis = kept * emphasis @ invert_lower(root).T
     moments = likelihood.moments
     gaps = [] if moments.values is None else np.ptp(moments.values, axis=0)[moments.scale.used]
     leverage = Leverage.of(likelihood.loss, basis, np.flatnonzero(gaps).tolist())
@@ -140,11 +142,11 @@ def view_of(rows: Screened, likelihood: Likelihood, people: int, most: int | Non
     leverage = replace(
         leverage, of_curvature=leverage.of_curvature * both, of_score=leverage.of_score * both
     )
-    gram, directions = (
-        gram * (likelihood.loss.count / gram[0, 0]),
-        (kept / emphasis @ root * signs).T,
+    overlaps = np.abs(gram).sum(axis=1) * (likelihood.loss.count / gram[0, 0])
+    directions = (kept / emphasis @ root * signs).T
+    return View(
+        rows, likelihood, people, overlaps, axes * flips, basis * signs, directions, leverage
     )
-    return View(rows, likelihood, people, gram, axes * flips, basis * signs, directions, leverage)
 
 
 def _worth_sharing(
@@ -163,15 +165,26 @@ def _worth_sharing(
     return worth if most is None else min(most, worth)
 
 
-def _principal_axes(gram: Array) -> Array:
-    """Where variances tie, and only there, the terms' order decides between them."""
-    variances, axes = np.linalg.eigh(gram)
-    measured = variances > _RANK_TOLERANCE * variances.max(initial=0)
-    variances, axes = variances[measured][::-1], axes[:, measured][:, ::-1]
+def _eigenpairs(loss: Loss, gram: Array, emphasis: Array) -> tuple[Array, Array]:
+    """Of the features' emphasised Gram matrix ZᵀZ, less those that are only rounding.
+
+    With fewer rows than terms, ZZᵀ is the smaller matrix, and has the same eigenvalues.
+    """
+    if loss.count >= 0.8 * len(gram) - 20:
+        return measured_axes((gram * emphasis * emphasis.T)[1:, 1:], _RANK_TOLERANCE)
+    rows = Block.join(loss.blocks)
+    root = (rows.design * emphasis.T)[:, 1:].T * np.sqrt(row_masses(loss.family, rows))
+    variances, mixes = measured_axes(root.T @ root, _RANK_TOLERANCE)
+    return variances, root @ (mixes / np.sqrt(variances))
+
+
+def _principal_axes(variances: Array, axes: Array) -> Array:
+    """The widest first. Where variances tie, and only there, the terms' order decides."""
+    variances, axes = variances[::-1], axes[:, ::-1]
     apart = variances[1:] < (1 - _TIED) * variances[:-1]
     if not apart.all():
         for tied in np.split(axes, np.flatnonzero(apart) + 1, axis=1):
-            tied[:] = tied @ np.linalg.eigh(tied.T * np.sqrt(np.arange(len(gram))) @ tied)[1]
+            tied[:] = tied @ np.linalg.eigh(tied.T * np.sqrt(np.arange(len(axes))) @ tied)[1]
     return np.asarray(axes)
 
 

@@ -50,7 +50,9 @@ class Pass(Generic[Part]):
 
 def each(work: Callable[[Part], Result | None], parts: Iterable[Part]) -> Iterator[Result]:
     """The results of `work`, less any None. It must change nothing that the parts share."""
-    return each_with(lambda part, _: work(part), parts, repeat(None))
+    if not isinstance(source := iter(parts), Pass):
+        return (result for result in map(work, source) if result is not None)
+    return each_with(lambda part, _: work(part), source, repeat(None))
 
 
 def each_with(

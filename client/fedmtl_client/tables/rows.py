@@ -39,6 +39,12 @@ Rows = Iterable[Batch]
 """Batches that can be read any number of times, each small enough to expand into its terms."""
 
 
+def row_count(rows: Rows) -> int:
+    """With no pass over them, if they know it."""
+    count = getattr(rows, "count", None)
+    return count if isinstance(count, int) else sum(map(len, rows))
+
+
 def gather(rows: Rows) -> Batch:
     """All the rows in memory, as one batch."""
     return Batch(*join_aligned([batch.arrays for batch in rows]))

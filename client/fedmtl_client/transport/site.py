@@ -57,8 +57,9 @@ class Site:
         self._require_own(outcome, Outcome)
         return self.part.finish(outcome)
 
-    def assess(self, outcome: Outcome) -> Assessment | None:
-        return self.part.assess(outcome)
+    def conclude(self, outcome: Outcome) -> tuple[Fit, Assessment | None]:
+        self._require_own(outcome, Outcome)
+        return self.part.conclude(outcome)
 
     def caveats(self, outcome: Outcome) -> tuple[str, ...]:
         return self.part.caveats(outcome)

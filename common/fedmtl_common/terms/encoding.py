@@ -94,6 +94,8 @@ class Encoding:
         It is a term's priority where directions are capped, and its relative SD under a ridge.
         """
         used = scale.used
+        if not self.block_names:
+            return np.ones(len(used))
         return np.where(self.block[used] < 0, 1, scale.spread[used] * self._width[used])
 
     def damped(self, scale: Scale) -> Scale:
@@ -165,12 +167,16 @@ class Encoding:
 
     def recorded_share(self, mean: Array) -> Array:
         """For each term, the share of rows in which it is recorded, given the terms' means."""
-        first, codes = self.first_marker, self.first_marker + len(self.features)
-        share = 1 - mean[..., first:codes]
-        if len(terms := codes + self.stands_in[codes:].nonzero()[0]):
+        share = 1 - mean[..., self.first_marker : self.first_marker + len(self.features)]
+        if len(terms := self._codes):
             np.subtract.at(share.T, self._input[terms], mean.T[terms])
             share[np.abs(share) < 1e-13] = 0
-        return np.where(self._can_be_missing, share[..., self._input], 1)
+        return np.where(self._can_be_missing, share.take(self._input, axis=-1), 1.0)
+
+    @cached_property
+    def _codes(self) -> Indices:
+        first = self.first_marker + len(self.features)
+        return first + self.stands_in[first:].nonzero()[0]
 
     @cached_property
     def _can_be_missing(self) -> Mask:

@@ -19,7 +19,7 @@ from fedmtl_client.privacy.screening import Screened
 from fedmtl_common.arrays import Array
 from fedmtl_common.methods.sealed.messages import MASS, WEIGHT, Groundwork, Trial
 from fedmtl_common.mixed_model import Marginal, Measured
-from fedmtl_common.quadratic import Quadratic, measured_axes, roots
+from fedmtl_common.quadratic import Quadratic, inverse_root, measured_axes, square_root
 
 # What the other sites are taken to know, in rows, of a direction that the noise may have made up.
 # A row that is alone in it by a third of a unit or more then counts as alone in the study.
@@ -58,10 +58,10 @@ def place(survey: Survey, groundwork: Groundwork) -> tuple[Screened, Placed | No
     while any(map(len, rows)):
         likelihood = Likelihood.of(rows, survey.study).on(groundwork.rough)
         own = typical * survey.exact_gram(rows, groundwork)
-        alone = _leverage(likelihood, roots(own + vouched)[1]).alone
+        alone = _leverage(likelihood, inverse_root(own + vouched)).alone
         if survey.policy.fewest_holders == 1 or not len(alone):
-            root, whitening = roots(own + others)
-            leverage = _leverage(likelihood, whitening)
+            root = square_root(own + others)
+            leverage = _leverage(likelihood, inverse_root(own + others))
             sizes = (root @ part @ root for part in (leverage.of_curvature, leverage.of_score))
             return rows, Placed(likelihood, own, *sizes)
         rows = rows.without(alone, "values that no other row of the study shares")
@@ -103,10 +103,10 @@ class BlurredLoss:
             if not loss.family.has_shared_level:
                 centring[:, 0] -= placed.gram[0] / placed.gram[0, 0]
             tilt = _tilt(placed, groundwork, centring, noise, each)
-            row = _row_variance(loss, alone.fit().residual_variance, groundwork)
+            row = _row_variance(loss, alone.point().residual_variance, groundwork)
             of_score = back.T @ centring @ placed.of_score @ centring.T @ back
             covariance = noise.score_covariance(loss.family, of_score, row, len(fit))
-            added = replace(added, score=noise.draw(covariance))
+            added = replace(added, score=noise.draw(square_root(covariance)))
             # The sum of squares moves by about a row too.
             share = 2 * row * noise.strength / groundwork.sites**0.5
             least *= noise.random.lognormal(0, share / max(least, 2 * share))
@@ -114,7 +114,7 @@ class BlurredLoss:
         return cls(loss, own @ tilt @ common, offset, added, covariance, least)
 
     def marginal(self, trial: Trial) -> tuple[Marginal, float]:
-        """What the site says of the mean effects, and its squared residuals at its own mode."""
+        """What the site says of the mean effects, and any squared residuals at its own mode."""
         loss, variance, near = self.loss, trial.residual_variance, self._first
         if not loss.family.has_residual_variance:
             root = self.turn * np.sqrt(trial.variances)
@@ -132,6 +132,8 @@ class BlurredLoss:
         near = Quadratic(trial.mean, 0, near.score @ self.turn / variance, information)
         measured = Measured.of(near, covariance)
         marginal = measured.marginal(trial.variances)
+        if not loss.family.has_residual_variance:
+            return marginal, 0.0
         misfit = measured.values[0] - measured.design[0] @ marginal.modes(trial.mean)[0]
         return marginal, self.least_squares + variance * float(misfit @ misfit)
 
@@ -165,7 +167,7 @@ def _least_squares(loss: Loss) -> float:
     if not loss.family.has_residual_variance:
         return 0.0
     near = loss.effective(loss.expansion)
-    explained = roots(near.information)[1] @ near.score
+    explained = inverse_root(near.information) @ near.score
     return max(2 * near.loss - float(explained @ explained), 0)
 
 
@@ -184,7 +186,7 @@ def _tilt(
     whole = each * units.centre[MASS] * (size * gram / max(gram[0, 0], size) + np.eye(size))
     carry = whiten.T @ centring
     tilted = noise.tilt(carry @ whole @ carry.T, carry @ placed.of_curvature @ carry.T)
-    change = roots(tilted)[0] - np.eye(len(tilted))
+    change = square_root(tilted) - np.eye(len(tilted))
     return np.asarray(np.eye(size) + whiten @ change @ (axes * np.sqrt(strengths)).T)
 
 

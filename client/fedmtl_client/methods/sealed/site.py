@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from fedmtl_client.fitting.fit import Assessment, Fit
 from fedmtl_client.fitting.likelihood import Likelihood
 from fedmtl_client.methods.fusion import FusionSite
 from fedmtl_client.methods.sealed.answers import Answers
@@ -86,12 +85,6 @@ class SealedSite(FusionSite):
             self._answers.count_draw(groundwork, self._policy.max_uploads)
             self._answers.keep(task, words := self._masked(task, groundwork))
         return MaskedSums(task.digest, words)
-
-    def finish(self, outcome: Outcome) -> Fit:
-        return super().finish(self._prior(outcome))
-
-    def assess(self, outcome: Outcome) -> Assessment | None:
-        return super().assess(self._prior(outcome))
 
     def caveats(self, outcome: Outcome) -> tuple[str, ...]:
         """The coordinator cannot compare the sites' units, so each site looks at its own."""
@@ -183,8 +176,8 @@ class SealedSite(FusionSite):
         if public_key(self._private) in split_keys(groundwork.keys):
             self._take_up(groundwork)
             assert self._terms is not None
-            own = self._terms.totals(trial)[0]
-            precision, gradient = precision - own.precision, gradient - own.score
+            own, _ = self._terms.marginal(trial)
+            precision, gradient = precision - own.precision, gradient - own.pulls(trial.mean)[0]
         covariance = _inverse(precision, floor=totals.precision.diagonal())
         mean = trial.mean + covariance @ gradient
         # A t's heavy tails add to its variance, so its scale is narrowed to make room for them.

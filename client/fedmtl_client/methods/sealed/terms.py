@@ -1,6 +1,6 @@
 """What a site adds to the totals in each round of the fit."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from fedmtl_client.privacy.noise import Noise
 from fedmtl_common.arrays import Array
 from fedmtl_common.methods.sealed import Groundwork, Query, Trial
 from fedmtl_common.methods.sealed.words import Sums
-from fedmtl_common.mixed_model import Measured, Totals
+from fedmtl_common.mixed_model import Marginal, Measured, Totals
 
 
 class Terms:
@@ -25,24 +25,26 @@ class Terms:
         sums = dict(self._baseline)
         for fit, trial in (("plain", query.plain), ("shrunk", query.shrunk)):
             assert trial is not None
-            totals, sums[f"{fit}_residuals"] = self.totals(trial)
-            sums |= {f"{fit}_{part.name}": getattr(totals, part.name) for part in fields(totals)}
+            marginal, sums[f"{fit}_residuals"] = self.marginal(trial)
+            sums |= {f"{fit}_{name}": part for name, part in vars(_totals(marginal, trial)).items()}
+            if fit == "plain":
+                sums["plain_sensitivity"] = marginal.sensitivity(trial.covariance)
         return sums
 
-    def totals(self, trial: Trial) -> tuple[Totals, Array]:
+    def marginal(self, trial: Trial) -> tuple[Marginal, Array]:
         """With the squared residuals, and the number of independent rows that they are worth."""
         if self._loss is None:
             nothing = Measured(np.zeros((1, 1, len(trial.mean))), np.zeros((1, 1)))
-            marginal, residuals = nothing.marginal(trial.variances), np.zeros(2)
-        else:
-            marginal, misfit = self._loss.marginal(trial)
-            loss = self._loss.loss
-            residuals = np.array([misfit, loss.effective_count]) * loss.family.has_residual_variance
-        totals = marginal.totals(trial.mean, trial.covariance)
-        # S is foreseen from the last round, and while D is moving it can be far too wide.
-        traces = np.maximum(totals.traces, 0)
-        squares = {
-            "trace_squares": traces**2,
-            "leverage_squares": (totals.precision.diagonal() - traces) ** 2,
-        }
-        return replace(totals, traces=traces, **squares), residuals
+            return nothing.marginal(trial.variances), np.zeros(2)
+        (marginal, misfit), loss = self._loss.marginal(trial), self._loss.loss
+        return marginal, np.array(
+            [misfit, loss.effective_count * loss.family.has_residual_variance]
+        )
+
+
+def _totals(marginal: Marginal, trial: Trial) -> Totals:
+    totals = marginal.totals(trial.mean, trial.covariance)
+    # S is foreseen from the last round, and while D is moving it can be far too wide.
+    traces = np.maximum(totals.traces, 0)
+    leverages = totals.precision.diagonal() - traces
+    return replace(totals, traces=traces, trace_squares=traces**2, leverage_squares=leverages**2)

@@ -1,11 +1,12 @@
 """A round's sums as whole numbers, which masks can cover and which add up exactly."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fedmtl_common.arrays import Array, Mask
 from fedmtl_common.errors import FedmtlError
@@ -70,12 +71,12 @@ class Slot:
     bits: int
     symmetric: bool = False
 
-    @cached_property
+    @property
     def quanta(self) -> Array:
         return self.entries(self.unit) * 2.0**-self.bits
 
     def entries(self, array: Array) -> Array:
-        return array[_upper(len(array))] if self.symmetric else np.ravel(array)
+        return array[_upper(len(array))] if self.symmetric else array.ravel()
 
     def array(self, entries: Array) -> Array:
         if not self.symmetric:
@@ -99,24 +100,28 @@ class Narrow:
 
     @property
     def size(self) -> int:
-        return 8 * sum(len(slot.quanta) for slot in self.slots.values())
+        return 8 * len(self._quanta)
 
     def encode(self, sums: Sums) -> bytes:
         """Each site keeps within its share of the range, so the total cannot wrap."""
-        parts = []
-        for name, slot in self.slots.items():
-            whole = np.rint(slot.entries(sums[name]) / slot.quanta)
-            if not np.abs(whole).max() < 2.0**62 / self.sites:
-                raise _out_of_range(name.replace("_", " "))
-            parts.append(whole.astype("<i8"))
-        return np.concatenate(parts).tobytes()
+        entries = [slot.entries(sums[name]) for name, slot in self.slots.items()]
+        whole = np.rint(np.concatenate(entries) / self._quanta)
+        if not (fits := np.abs(whole) < 2.0**62 / self.sites).all():
+            name = next(name for name, part in self._by_slot(fits) if not part.all())
+            raise _out_of_range(name.replace("_", " "))
+        return whole.astype("<i8").tobytes()
 
     def decode(self, total: bytes) -> Sums:
+        parts = self._by_slot(np.frombuffer(total, "<i8") * self._quanta)
+        return {name: self.slots[name].array(entries) for name, entries in parts}
+
+    @cached_property
+    def _quanta(self) -> Array:
+        return np.concatenate([slot.quanta for slot in self.slots.values()])
+
+    def _by_slot(self, entries: NDArray[Any]) -> Iterator[tuple[str, NDArray[Any]]]:
         ends = np.cumsum([len(slot.quanta) for slot in self.slots.values()])
-        parts = zip(
-            self.slots.items(), np.split(np.frombuffer(total, "<i8"), ends[:-1]), strict=True
-        )
-        return {name: slot.array(whole * slot.quanta) for (name, slot), whole in parts}
+        return zip(self.slots, np.split(entries, ends[:-1]), strict=True)
 
     def read(self, words: bytes) -> Any:
         return np.frombuffer(words, "<u8")
@@ -145,9 +150,10 @@ def layout(query: Query, groundwork: Groundwork, terms: int) -> Wide | Narrow:
 def _trial_slots(fit: str, trial: Trial) -> dict[str, Slot]:
     """`mixed_model.Totals`, and the squared residuals with the rows that they are worth."""
     pull = 1 / trial.units
+    products = pull[:, None] * pull
     slots = {
-        "precision": Slot(np.outer(pull, pull), _FINE, symmetric=True),
-        "products": Slot(np.outer(pull, pull) ** 2, _SQUARED, symmetric=True),
+        "precision": Slot(products, _FINE, symmetric=True),
+        "products": Slot(products**2, _SQUARED, symmetric=True),
         "score": Slot(pull, _COARSE),
         "squares": Slot(pull**2, _COARSE),
         "traces": Slot(pull**2, _FINE),

@@ -37,7 +37,8 @@ def shared_effects(uploads: Uploads, kept: Mask, penalty: Array, reach: Array) -
             uploads = uploads.toward(uploads.gather(modes))
         if scoring.promise < _SETTLED_GAIN * len(mean) and uploads.moved < _SETTLED_POINT:
             break
-    return conclude(mean, inverse, variances, spread, reach)
+    sensitivity = reduce(add, (each.sensitivity(inverse.covariance) for each in marginals))
+    return conclude(mean, inverse, variances, spread, sensitivity, reach)
 
 
 def site_estimates(uploads: Uploads, shared: Array, held: Mask) -> SiteEstimates:

@@ -82,7 +82,8 @@ class Opened:
         mean, trial, totals = fitting.plain_step(tried).mean, tried.trial, tried.totals
         inverse = Inverse.of(totals.precision + np.diag(fitting.penalty))
         spread = Spread(totals, varying=fitting.penalty == 0)
-        effects = conclude(mean, inverse, trial.variances, spread, fitting.reach)
+        sensitivity = self.sums["plain_sensitivity"]
+        effects = conclude(mean, inverse, trial.variances, spread, sensitivity, fitting.reach)
         return replace(effects, residual_variance=trial.residual_variance)
 
     def _pooled(self) -> Moments:

@@ -38,8 +38,7 @@ class Tried:
 
     @classmethod
     def of(cls, trial: Trial, sums: Sums, fit: str, sites: int) -> "Tried":
-        """The shrunk fit has no use for a sensitivity, and none is sent."""
-        totals = Totals(*(sums.get(f"{fit}_{part.name}", np.zeros(0)) for part in fields(Totals)))
+        totals = Totals(*(sums[f"{fit}_{part.name}"] for part in fields(Totals)))
         # A sum of squares can be too small for its bits, but is never less than equal shares give.
         products = np.maximum(totals.products, totals.precision**2 / sites)
         trace_squares = np.maximum(totals.trace_squares, totals.traces**2 / sites)

@@ -16,9 +16,14 @@ _HOPELESS = 10.0
 
 
 def conclude(
-    mean: Array, inverse: Inverse, variances: Array, spread: Spread, reach: Array
+    mean: Array,
+    inverse: Inverse,
+    variances: Array,
+    spread: Spread,
+    sensitivity: Array,
+    reach: Array,
 ) -> SharedEffects:
-    """`spread` has the totals at the fit, and `reach` comes from `reaches`.
+    """`spread` and `sensitivity` are totals at the fit, and `reach` comes from `reaches`.
 
     The sites' squared pulls on one effect are taken as a multiple of χ² with the same two moments.
     For sites of one size that is Cochran's Q, and the interval is its profile.
@@ -27,7 +32,7 @@ def conclude(
 
     totals, sampling = spread.totals, inverse.covariance.diagonal()
     known: Mask = inverse.identified & (sampling * reach**2 < _HOPELESS**2)
-    sensitivity = totals.sensitivity.T
+    sensitivity = sensitivity.T
     wobble = (sensitivity * spread.solve(sensitivity, spread.estimable)).sum(axis=0)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         share = np.clip(variances @ sensitivity / sampling, 0, 1)
