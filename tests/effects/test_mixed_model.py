@@ -19,7 +19,9 @@ def fit(measured, steps=60):
         mean = inverse.covariance @ marginal.pulls(0 * reach).sum(axis=0)
         spread = Spread(marginal.totals(mean, inverse.covariance), reach > 0)
         scoring = scoring.advance(spread)
-    return conclude(mean, inverse, variances, spread, marginal.sensitivity(inverse.covariance), reach)
+    return conclude(
+        mean, inverse, variances, spread, marginal.sensitivity(inverse.covariance), reach
+    )
 
 
 def estimates(values):

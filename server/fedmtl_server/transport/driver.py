@@ -12,7 +12,7 @@ from fedmtl_common.errors import ProtocolError, StalledError
 from fedmtl_common.files import write_whole
 from fedmtl_common.methods.base import Outcome
 from fedmtl_common.progress import Progress
-from fedmtl_common.protocol.messages import Downward, Envelope, Upward
+from fedmtl_common.protocol.messages import Downward, Envelope, Hello, Upward
 from fedmtl_common.protocol.wire import to_bytes
 from fedmtl_common.study.study import Study
 from fedmtl_common.units import Units
@@ -121,6 +121,10 @@ class Coordinator:
         before, self.state = self.state, state
         self._tell(event, before, effects)
         self._act(effects)
+        if state.phase is Phase.DELIVERING and before.phase is not Phase.DELIVERING:
+            # A site that is here for its model is waited for, even if it took no part to the end.
+            for site in self.links.keys() - state.awaited:
+                self.handle(Received(site, 0, Hello()))
 
     def fail(self, error: Exception) -> None:
         if not self.ended.done():
