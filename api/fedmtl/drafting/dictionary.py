@@ -53,7 +53,8 @@ _TYPES = _by_word(
         "text": "text|string|str|character|free text|notes|id|identifier|ignore",
     }
 )
-_CODED = re.compile(r"([\w.+-]+)\s*(?:=|[:,](?!\s*\d))\s*(\S.*)")
+_CODED = re.compile(r"([\w.+-]+)\s*(?:=|[:,](?!\d))\s*(\S.*)")
+_NEXT_CODE = re.compile(r",(?=\s*[\w.+-]+\s*=)")
 _RANGE = re.compile(r"\[?\s*(-?\d[\d.]*?)\s*(?:\.\.|to|[-–,;:|])\s*(-?\d[\d.]*)\s*]?")
 
 
@@ -83,7 +84,8 @@ def profile_dictionary(source: Source, choices: Choices, aliases: Aliases) -> di
     for key, each in _entries(source, aliases).items():
         profiles[key] = profile = Profile(each["name"], comment=_comment(each))
         if not among(key, [*choices.ignore, *choices.unprofiled]):
-            profile.stated, profile.labels = _settings(each, choices), dict(_meanings(each))
+            profile.stated = _settings(each, choices)
+            profile.labels = dict(_meanings(each.get("levels", "")))
             profile.span = _span(each, profile.stated)
             profile.texts.update(dict.fromkeys(profile.stated["levels"], FEWEST_TO_COPY))
     return profiles
@@ -110,17 +112,20 @@ def _entries(source: Source, aliases: Aliases) -> dict[str, dict[str, str]]:
 
 def _items(text: str) -> list[str]:
     separator = next((mark for mark in "\n|;," if mark in text), "\n")
-    return [item.strip() for item in text.split(separator) if item.strip()]
+    # In `1 = yes, daily, 2 = no`, a comma may be part of a meaning.
+    coded = separator == "," and _NEXT_CODE.match(f",{text}")
+    items = _NEXT_CODE.split(text) if coded else text.split(separator)
+    return [item.strip() for item in items if item.strip()]
 
 
-def _levels(entry: Mapping[str, str]) -> list[str]:
+def _values(text: str) -> list[str]:
     """The values as a table holds them: of `1 = mild` or `1, mild`, the code."""
-    return [code for code, _ in _meanings(entry)] or _items(entry.get("levels", ""))
+    return [code for code, _ in _meanings(text)] or _items(text)
 
 
-def _meanings(entry: Mapping[str, str]) -> list[tuple[str, str]]:
+def _meanings(text: str) -> list[tuple[str, str]]:
     """Each code with its meaning, if all the levels are written so."""
-    coded = [_CODED.fullmatch(item) for item in _items(entry.get("levels", ""))]
+    coded = [_CODED.fullmatch(item) for item in _items(text)]
     return [(each[1], each[2]) for each in coded if each] if all(coded) else []
 
 
@@ -136,25 +141,26 @@ def _comment(entry: Mapping[str, str]) -> str:
 
 
 def _settings(entry: Mapping[str, str], choices: Choices) -> dict[str, Any]:
-    kind, levels = _TYPES.get(match_key(entry["type"])), _levels(entry)
+    kind, listed = _TYPES.get(match_key(entry["type"])), entry.get("levels", "")
     if kind is None:
         raise TableError(
             f"{entry['place']}: the type {entry['type']!r} is not known. Use number, category, "
             "binary, date or text."
         )
-    missing = [*_items(entry.get("missing", "")), *choices.missing_codes(entry["name"])]
-    levels = [level for level in levels if not among(level, missing)]
+    missing = [code for item in _items(entry.get("missing", "")) for code in _values(item)]
+    missing += choices.missing_codes(entry["name"])
+    levels = [level for level in _values(listed) if not among(level, missing)]
     settings: dict[str, Any] = {
         "label": _label(entry),
         "unit": entry.get("unit") or None,
         "missing": missing,
+        "levels": levels,
     }
-    settings["levels"] = levels
-    named = [code for code, label in _meanings(entry) if not NO_ANSWER.search(match_key(label))]
+    named = [code for code, label in _meanings(listed) if not NO_ANSWER.search(match_key(label))]
     told = choices.told_type(entry["name"])
-    if kind == "date" or (kind == "text" and not levels and told != "category"):
+    if kind == "date" or (kind == "text" and not levels and not told):
         return settings | {"type": kind}
-    if told == "number" or (kind == "number" and not told and len(named) < 2):
+    if told == "number" or (kind == "number" and not told and _is_scale(named, entry)):
         return settings | {"type": "number", "range": _range(entry)}
     if kind == "binary":
         levels = levels or ["0", "1"]
@@ -162,6 +168,14 @@ def _settings(entry: Mapping[str, str], choices: Choices) -> dict[str, Any]:
         raise TableError(f"{entry['place']}: list the levels of {entry['name']!r}, as in a|b|c.")
     reference = entry.get("reference") or None
     return settings | {"type": "category", "levels": levels, "reference": reference}
+
+
+def _is_scale(named: Sequence[str], entry: Mapping[str, str]) -> bool:
+    """Whether a number stays one: it names at most one value, or just the ends of its range."""
+    if len(named) != 2:
+        return len(named) < 2
+    ends = _range(entry) or [0, 0]
+    return ends[1] - ends[0] > 1 and {readings(code).get(".") for code in named} == set(ends)
 
 
 def _span(entry: Mapping[str, str], settings: Mapping[str, Any]) -> tuple[float, float] | None:

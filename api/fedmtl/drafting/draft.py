@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fedmtl.drafting.choices import Choices, among
+from fedmtl.drafting.codes import without
 from fedmtl.drafting.dictionary import is_dictionary, profile_dictionary
 from fedmtl.drafting.features import guess_feature
 from fedmtl.drafting.guess import Guess, option
@@ -126,10 +127,11 @@ def _feature(profile: Profile, choices: Choices, *, private: bool, vetted: bool)
     # Numbers that are to have a curve or a logarithm are no codes, and no identifiers.
     quantity = profile.numbers and among(name, [*choices.curve, *choices.log])
     told = choices.told_type(name) or ("number" if quantity else None)
-    guess = guess_feature(profile, told, private=private, vetted=vetted)
+    missing = choices.missing_codes(name)
+    guess = guess_feature(without(profile, missing), told, private=private, vetted=vetted)
     if guess.settings is None:
         return guess
-    settings = profile.declared(guess.settings, choices.missing_codes(name))
+    settings = profile.declared(guess.settings, missing)
     if settings["type"] == "category":
         return Guess(settings, guess.notes)
     coded = with_codes(profile, settings, private=private, logged=among(name, choices.log))

@@ -1,13 +1,14 @@
 """Which kind of outcome a study has, and the columns that make it up."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from fedmtl.drafting.categories import truth_levels
 from fedmtl.drafting.choices import Choices
+from fedmtl.drafting.codes import outcome_codes, without
 from fedmtl.drafting.guess import Guess, in_order, option
 from fedmtl.drafting.profile import Profile
-from fedmtl.drafting.quantities import as_number, other_texts, outcome_codes, refusals
+from fedmtl.drafting.quantities import as_number, other_texts, refusals
 from fedmtl.drafting.target import guess_target, nothing_happened
 from fedmtl_client.decoding.faults import TableError, listed
 from fedmtl_client.decoding.spelling import TRUTH, level_key, readings
@@ -25,33 +26,55 @@ def guess_outcome(profiles: Mapping[str, Profile], choices: Choices, *, private:
         raise TableError(f"no row is eligible: none has {' and '.join(choices.include)}.")
     if profile.stated.get("type") in ("date", "text"):
         raise TableError(f"the target {profile.name!r} must be a number or have two classes.")
-    if choices.event:
-        status = profiles[match_key(choices.event)]
-        event = _event(status, choices, private=private)
-        own = {
-            "type": "survival",
-            "event": status.declared(event.settings, choices.missing_codes(status.name)),
-            "entry": choices.entry,
-        }
-        guess = Guess(_quantity(profile, "a follow-up time") | own, event.notes)
-    elif choices.count or choices.exposure:
+    if not choices.event:
+        return _column(profile, choices, choices.positive, _target, private=private)
+    time = _column(profile, choices, (), _time, private=private)
+    status = profiles[match_key(choices.event)]
+    event = _column(status, choices, choices.positive, _event, private=private)
+    settings = {**(time.settings or {}), "event": event.settings}
+    return Guess(settings, [*event.notes, *time.notes])
+
+
+def _column(
+    profile: Profile,
+    choices: Choices,
+    positive: Sequence[str],
+    guess_kind: Callable[[Profile, Choices, bool], Guess],
+    *,
+    private: bool,
+) -> Guess:
+    """One column of the outcome, judged by what is left once its codes are set aside."""
+    name, missing = profile.name, choices.missing_codes(profile.name)
+    profile = without(profile, missing)
+    codes = [] if choices.told_type(name) else outcome_codes(profile, missing, positive, private)
+    rest = without(profile, codes)
+    guess = guess_kind(rest, choices, private)
+    settings, notes = rest.declared(guess.settings, [*missing, *codes]), [*guess.notes]
+    if "positive" not in settings:
+        notes += refusals(rest, list(other_texts(rest, settings)))
+    if codes:
+        notes.append(
+            f"In {name!r}, {listed(codes)} {'are' if codes[1:] else 'is'} taken as "
+            f'"not recorded", so those rows are left out. To keep them, use '
+            f"{option('--number', name)}."
+        )
+    return Guess(settings, notes)
+
+
+def _target(profile: Profile, choices: Choices, private: bool) -> Guess:
+    if choices.count or choices.exposure:
         if choices.positive:
             raise TableError("a count has no classes, so --positive cannot go with --count.")
-        guess = Guess(
-            _quantity(profile, "a count") | {"type": "count", "exposure": choices.exposure}
-        )
-    elif choices.told_type(choices.target) == "number" and not choices.positive:
-        guess = as_number(profile) or Guess({})
-    else:
-        guess = guess_target(profile, choices.positive, private=private)
-    settings = profile.declared(guess.settings, choices.missing_codes(profile.name))
-    if "positive" in settings:
-        return Guess(settings, guess.notes)
-    notes = [*guess.notes, *refusals(profile, list(other_texts(profile, settings)))]
-    if choices.told_type(profile.name):
-        return Guess(settings, notes)
-    coded = outcome_codes(profile, settings, private=private)
-    return Guess(coded.settings, [*notes, *coded.notes])
+        own = {"type": "count", "exposure": choices.exposure}
+        return Guess(_quantity(profile, "a count") | own)
+    if choices.told_type(profile.name) == "number" and not choices.positive:
+        return as_number(profile) or Guess({})
+    return guess_target(profile, choices.positive, private=private)
+
+
+def _time(profile: Profile, choices: Choices, private: bool) -> Guess:
+    own = {"type": "survival", "entry": choices.entry}
+    return Guess(_quantity(profile, "a follow-up time") | own)
 
 
 def _quantity(profile: Profile, what: str) -> dict[str, object]:
@@ -60,7 +83,7 @@ def _quantity(profile: Profile, what: str) -> dict[str, object]:
     return guess.settings or {}
 
 
-def _event(profile: Profile, choices: Choices, *, private: bool) -> Guess:
+def _event(profile: Profile, choices: Choices, private: bool) -> Guess:
     guess = guess_target(profile, choices.positive or [_event_value(profile)], private=private)
     if choices.positive or not guess.settings:
         return guess

@@ -19,7 +19,6 @@ NO_ANSWER = re.compile(
 )
 _UNIT = re.compile(r"[^\d+]+|[^\W\d]+[23]|[^\d+/-].*/.*[a-zA-Z][23]?")
 """Digits are part of one only as in `m2` or `x10^9/L`."""
-_NINES = re.compile(r"-9+|99+[789]")
 _MOST_TEXTS = 20
 
 
@@ -62,7 +61,7 @@ def with_codes(
         rows[spelt[code_key(text)]] += texts[text]
     # A lone text with digits, such as 1.2.3, is a number gone wrong, for its site to correct.
     meant = [t for t in rows if rows[t] >= FEWEST_TO_COPY or limit_of(t) or not re.search(r"\d", t)]
-    far = dict(_far(profile, settings, logged=logged))
+    far = dict(far_values(profile, settings, logged=logged))
     rows.update(far)
     found = [*far, *sorted(meant, key=lambda text: (-rows[text], text))[:_MOST_TEXTS]]
     labelled = [
@@ -81,20 +80,6 @@ def with_codes(
     return Guess({**settings, "codes": codes}, notes)
 
 
-def outcome_codes(profile: Profile, settings: Mapping[str, Any], *, private: bool) -> Guess:
-    """An outcome has no term to give. Far from its other values, 999 and -9 mean "not recorded"."""
-    number = {"type": "number", "unit": settings.get("unit"), "missing": settings["missing"]}
-    far = _far(profile, number, logged=False)
-    codes = [
-        t for t, rows in far if _NINES.fullmatch(t) and (rows >= FEWEST_TO_COPY or not private)
-    ]
-    note = (
-        f"In the target {profile.name!r}, {listed(codes)} is far from the other values, and is "
-        f'taken as "not recorded". If it is real, use {option("--number", profile.name)}.'
-    )
-    return Guess({**settings, "missing": [*settings["missing"], *codes]}, [note] if codes else [])
-
-
 def other_texts(profile: Profile, settings: Mapping[str, Any]) -> Counter[str]:
     def is_point(text: str) -> bool:
         dated = settings.get("type") == "date"
@@ -109,7 +94,7 @@ def refusals(profile: Profile, texts: list[str]) -> Iterator[str]:
         yield f"{profile.name!r} is taken as a quantity, so {listed(texts)} in it will be refused."
 
 
-def _far(
+def far_values(
     profile: Profile, settings: Mapping[str, Any], *, logged: bool
 ) -> Iterator[tuple[str, int]]:
     if len(profile.numbers) + len(profile.texts) > 2:

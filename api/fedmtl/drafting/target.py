@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from fedmtl.drafting.categories import truth_levels
+from fedmtl.drafting.codes import is_no_answer
 from fedmtl.drafting.guess import FEWEST_TO_COPY, Guess, in_order, option
 from fedmtl.drafting.profile import Profile
 from fedmtl.drafting.quantities import as_number
@@ -39,7 +40,7 @@ def guess_target(profile: Profile, positive: Sequence[str], *, private: bool) ->
         obvious = level_key(profile.meaning(pair[1])) in TRUTH
         return _classes(pair[1:], pair[:1], None if obvious else f"{note}{_positive(pair[:1])}.")
     if number := as_number(profile):
-        return _graded(profile) or number if private else number
+        return (private and _graded(profile)) or _coded(profile) or number
     if len(values) == 1:
         raise TableError(f"the target {name!r} has one value, {listed(values)}, and needs two.")
     raise TableError(
@@ -97,6 +98,12 @@ def _chosen(profile: Profile, positive: Sequence[str], *, private: bool) -> Gues
     note = f"No row has {profile.name} = {listed(unseen)}. {advice}." if unseen else None
     common = [text for text in negative if not private or values[text] >= FEWEST_TO_COPY]
     guess = _classes(list((keys | chosen).values()), common or ["other"], note)
+    if unsure := [text for text in common if is_no_answer(profile.meaning(text))]:
+        flag = option("--missing", f"{profile.name}={unsure[0]}")
+        guess.notes.append(
+            f"In {profile.name!r}, {listed(unsure)} counts as not having the outcome. To leave "
+            f"those rows out, use {flag}."
+        )
     if common == negative:
         return guess
     return Guess({**(guess.settings or {}), "other": (common or ["other"])[0]}, guess.notes)
@@ -130,6 +137,17 @@ def _bounded(profile: Profile, positive: Sequence[str]) -> Guess | None:
         bound = {"at_least" if parts[1] else "above": min(found.values(), key=abs)}
         return Guess({"type": "binary", **bound, **(quantity.settings or {})}, quantity.notes)
     return None
+
+
+def _coded(profile: Profile) -> Guess | None:
+    """The codes of a category may be in no order."""
+    if profile.stated.get("type") != "category" and not (profile.labels and profile.is_category):
+        return None
+    note = (
+        f"The target {profile.name!r} is a category, and its codes are taken as a quantity. For "
+        "two classes, name the values that are the outcome with --positive VALUE."
+    )
+    return Guess({}, [note])
 
 
 def _graded(profile: Profile) -> Guess | None:
