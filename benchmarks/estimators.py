@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from benchmarks.harness.figures import Row, print_table
 from fedmtl import FusionClassifier, FusionRegressor, MochaClassifier, MochaRegressor
 
 # A short call is repeated until it has had this many seconds, and its best time is kept.
@@ -64,10 +65,7 @@ def milliseconds(call: Callable[[], object]) -> str:
     return f"{1e3 * min(times):,.1f}"
 
 
-def main() -> None:
-    logging.getLogger("fedmtl").setLevel(logging.ERROR)
-    print("| input | rows × columns, levels, sites | estimator | X | fit (ms) | predict (ms) |")
-    print("|---|---|---|---|--:|--:|")
+def rows() -> Iterator[Row]:
     for name, size in SIZES.items():
         containers, y, sites = generate(size)
         shape = f"{size.rows:,} × {size.numbers + 1}, {size.levels}, {size.sites}"
@@ -80,8 +78,10 @@ def main() -> None:
             fit = milliseconds(partial(model.fit, X, target, sites=sites))
             predict = milliseconds(partial(model.predict, X, sites=sites))
             assert model.result_ is not None, "no study took place"
-            print(f"| {name} | {shape} | {kind.__name__} | {container} | {fit} | {predict} |")
+            yield name, shape, kind.__name__, container, fit, predict
 
 
 if __name__ == "__main__":
-    main()
+    logging.getLogger("fedmtl").setLevel(logging.ERROR)
+    header = "input", "rows × columns, levels, sites", "estimator", "X", "fit (ms)", "predict (ms)"
+    print_table(header, rows())

@@ -1,20 +1,20 @@
 """The fusion paper's results, and `fedmtl.fuse` with no hindsight: python -m benchmarks.paper"""
 
-import os
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from itertools import chain
 
 import numpy as np
 from scipy.linalg import block_diag
 
+from benchmarks.harness.figures import Row, print_table
+from benchmarks.harness.studies import datasets
 from fedmtl import fuse
 from fedmtl.reproduce import adult, census, phase
 from fedmtl.reproduce import community as figure_3
 from fedmtl.reproduce.simulation import METHODS, Experiment, central, community, error_table
 from fedmtl_common.arrays import Array
 
-Row = tuple[str, str, str]
 Truth = Callable[[np.random.Generator], Array]
 
 TABLE_1 = {
@@ -59,7 +59,7 @@ SETTINGS: dict[str, tuple[Truth, float, tuple[float, ...]]] = {
 
 
 def table_1() -> Iterator[Row]:
-    folder = census.locate(Path(os.environ["FEDMTL_DATASETS"]))
+    folder = census.locate(datasets())
     train, test = (census.read(folder / name) for name in census.SHA256)
     areas = adult.areas(test, adult.linear_scores(train, test))
     for method, published in TABLE_1.items():
@@ -119,10 +119,8 @@ def speed(random: np.random.Generator) -> Iterator[Row]:
 
 def main() -> None:
     random = np.random.default_rng(0)
-    print("| what | measured | target |\n|---|---|---|")
-    for rows in table_1(), blocks(random), simulations(random), grid(random), speed(random):
-        for row in rows:
-            print(f"| {' | '.join(row)} |")
+    rows = chain(table_1(), blocks(random), simulations(random), grid(random), speed(random))
+    print_table(("what", "measured", "target"), rows)
 
 
 if __name__ == "__main__":

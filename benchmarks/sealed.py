@@ -53,12 +53,12 @@ def processor_times(tables: Tables) -> list[float]:
         name: Site(name, study, read_rows(table, study), Policy(), name.encode())
         for name, table in tables.items()
     }
-    state = sealed.start(study, {name: site.upload for name, site in sites.items()}, None)  # type: ignore[misc]
+    state = sealed.start(study, {name: site.upload for name, site in sites.items()}, None)
     times = []
     while isinstance(state, Attempt):
         began = time.process_time()
         answers = {name: sites[name].answer(task) for name, task in state.tasks.items()}
-        state = state.advance(answers, set())  # type: ignore[arg-type, assignment]
+        state = state.advance(answers, set())
         times.append(time.process_time() - began)
     return times
 
@@ -110,9 +110,8 @@ def beside_flower(sites: int = 30) -> None:
 
 
 if __name__ == "__main__":
+    parts = {"tables": tables, "masks": masks, "crowd": crowd, "flower": beside_flower}
     for part in sys.argv[1:] or ["masks", "crowd", "tables"]:
         name, *sites = part.split("=")
-        {"tables": tables, "masks": masks, "crowd": crowd, "flower": beside_flower}[name](
-            *map(int, sites)
-        )  # type: ignore[operator]
+        parts[name](*map(int, sites))
         print()

@@ -7,7 +7,6 @@ whole process's peak. SCALE multiplies the numbers of rows.
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -21,6 +20,7 @@ import polars as pl
 import pyreadstat
 
 from benchmarks.harness.figures import Row, duration, print_table
+from fedmtl.demo.run import free_port
 
 FEATURES = 20
 TIMED = """
@@ -83,11 +83,9 @@ def files(folder: Path, scale: float) -> Iterator[Row]:
 def postgresql(folder: Path) -> Iterator[str]:
     """The URL of a server on loopback."""
     programs = max(Path("/usr/lib").glob("postgresql/*/bin"))
-    user = "postgres" if os.geteuid() == 0 else None
+    port, user = free_port(), "postgres" if os.geteuid() == 0 else None
     if user:
         shutil.chown(folder, user)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
 
     def run(program: str, *arguments: str) -> None:
         command = [programs / program, "-D", "data", *arguments]

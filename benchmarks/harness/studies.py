@@ -137,9 +137,8 @@ class Deployment:
     def saved_state(self) -> State:
         """What the coordinator would resume from."""
         fresh = State(self.study, frozenset(self.sites), None)
-        return Store(self.folder, self.study).restore(fresh, read_roster(self.folder).fingerprints)[
-            0
-        ]
+        fingerprints = read_roster(self.folder).fingerprints
+        return Store(self.folder, self.study).restore(fresh, fingerprints)[0]
 
     def served(self) -> int:
         """How many sites both shared to the end and have their model."""

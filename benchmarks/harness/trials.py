@@ -32,7 +32,6 @@ class Design:
     """The share of untreated rows with the event, or their mean count."""
     spread: float = 0.0
     """The SD of the effect across sites."""
-    level_spread: float = 0.3
     irrelevant: int = 0
     copies: int = 1
     dispersion: float = 0.0
@@ -63,7 +62,7 @@ class Design:
             values = random.normal(size=(self.rows, 2 + self.irrelevant))
             values[:, 0] = random.random(self.rows) < self.treated
             effect = random.normal(self.effect, self.spread)
-            predictor = random.normal(0, self.level_spread) + values[:, :2] @ [effect, 0.3]
+            predictor = random.normal(0, 0.3) + values[:, :2] @ [effect, 0.3]
             target, extra = self._outcomes(predictor, random)
             person = np.arange(self.rows, dtype=np.uint64) if self.copies > 1 else None
             batch = Batch(values, target, None, person, extra)
