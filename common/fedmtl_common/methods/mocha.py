@@ -128,10 +128,8 @@ class MochaOptions(MethodOptions):
             if self.relationship == "fixed":
                 raise ValueError('relationship = "fixed" needs omega')
             return self
-        if self.relationship != "fixed" and (self.variant, self.relationship) != (
-            "plain",
-            "learned",
-        ):
+        published = self.variant == "plain" and self.relationship == "learned"
+        if not (published or self.relationship == "fixed"):
             raise ValueError(
                 'omega is kept under relationship = "fixed", or is the start of "learned" under '
                 'variant = "plain"; set one of these, or leave omega out'

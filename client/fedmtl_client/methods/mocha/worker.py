@@ -10,7 +10,8 @@ _AFFORDABLE = 5e9
 
 
 def choose_solver(problem: Problem, options: MochaOptions) -> Solver:
-    if options.local_solver == "auto" and options.variant != "plain":
+    fastest = options.local_solver == "auto" and options.variant != "plain"
+    if fastest:
         if problem.family.has_residual_variance:
             return LeastSquaresSolver(problem)
         # Newton's method cannot stop part-way, so it is not for sites with a budget of passes.
@@ -19,8 +20,7 @@ def choose_solver(problem: Problem, options: MochaOptions) -> Solver:
     # Imported here, because numba costs a site 100 MB that the other solvers do not need.
     from fedmtl_client.methods.mocha.coordinate import CoordinateSolver
 
-    plain = options.local_solver == "auto" and options.variant == "plain"
-    accelerated = not plain and options.local_solver != "coordinate"
+    accelerated = fastest or options.local_solver == "accelerated"
     return CoordinateSolver(problem, options.seed, accelerated=accelerated)
 
 
