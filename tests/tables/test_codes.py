@@ -110,3 +110,21 @@ def test_a_labelled_level_can_be_called_missing(tmp_path):
     path = labelled(tmp_path, "arm", [1, 2, 9], {1: "drug", 2: "placebo", 9: "left"})
     study = draft_study([path], "y", missing={"arm": ["9"]}).study
     assert np.isnan(gather(read_rows(path, study)).values).sum() == 20
+
+
+@pytest.mark.parametrize("private", [True, False])
+@pytest.mark.parametrize(
+    ("name", "size", "labels"),
+    [
+        ("a", 3, {0: "None", 1: "Mild", 2: "Severe"}),
+        ("a", 3, {0: "Unknown", 1: "Mild", 2: "Severe"}),
+        ("a", 20, {0: "None"}),
+        ("y", 2, {0: "None", 1: "Any"}),
+    ],
+)
+def test_a_label_does_not_blank_a_real_value(tmp_path, private, name, size, labels):
+    path = labelled(tmp_path, name, range(size), labels)
+    rows = gather(read_rows(path, draft_study([path], "y", private=private).study))
+    assert (rows.target if name == "y" else rows.values[:, 0]).tolist() == [*range(size)] * (
+        60 // size
+    )

@@ -1,6 +1,6 @@
 """Reading sample tables into the profiles of their columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -13,9 +13,20 @@ from fedmtl_client.decoding.eligibility import Eligibility
 from fedmtl_client.decoding.matching import Wanted, require_unique
 from fedmtl_client.decoding.numbers import NumberDecoder
 from fedmtl_client.decoding.reader import surveyed_blocks
+from fedmtl_client.decoding.spelling import level_key
 from fedmtl_client.sources.opening import Source, open_sheet
 from fedmtl_client.sources.sheet import Sheet, Stated
 from fedmtl_common.study.columns import Column, match_key
+
+
+class _Profiler(NumberDecoder):
+    """The column may turn out to be a category, in which "Unknown" is a level like any other."""
+
+    def take_labels(self, value_labels: Mapping[str, str]) -> None:
+        labels = value_labels.items()
+        super().take_labels(
+            {c: text for c, text in labels if level_key(text) in self.missing_codes}
+        )
 
 
 def profile_samples(
@@ -90,7 +101,7 @@ def _read(
     context: Context,
 ) -> None:
     placed = [
-        (NumberDecoder(Column.parse({"name": profiles[at].name}, sheet.name), context), at)
+        (_Profiler(Column.parse({"name": profiles[at].name}, sheet.name), context), at)
         for at in sorted(profiles, key=lambda at: at != target)
     ]
     for block in surveyed_blocks(sheet, [*eligibility.placed, *placed], context):

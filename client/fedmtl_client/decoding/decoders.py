@@ -108,7 +108,9 @@ class LineDecoder(Decoder):
     def take_labels(self, value_labels: Mapping[str, str]) -> None:
         super().take_labels(value_labels)
         for code, label in value_labels.items():
-            if (key := code_key(label)) in self._by_text:
+            key = code_key(label)
+            # A code labelled "None" is an answer, such as no children or no pain.
+            if key in self._by_text and (key != "none" or key in self.missing_codes):
                 self._set_apart(code, self._by_text.get(code_key(code), self._by_text[key]))
 
     def _or_code(self) -> str:
