@@ -127,10 +127,12 @@ def _trusted_change(effects: SharedEffects, penalised: Array) -> Array:
 
     Real effects are seldom above 1 on the link's scale, or one residual SD, for an SD of a term.
     An estimate with a greater standard error is mostly noise, and would spoil every prediction.
+    So is such a level in logarithms, which runs after one site in a few that has no events.
     """
-    change, slopes = np.nan_to_num(effects.estimate - penalised), np.isfinite(effects.estimate)
-    slopes[0] = False
-    variances, axes = np.linalg.eigh(effects.covariance[np.ix_(slopes, slopes)])
+    change, known = np.nan_to_num(effects.estimate - penalised), np.isfinite(effects.estimate)
+    # A number's level cannot run away, and may well differ by many residual SDs between sites.
+    known[0] &= effects.residual_variance is None
+    variances, axes = np.linalg.eigh(effects.covariance[np.ix_(known, known)])
     vague = axes[:, variances > (effects.residual_variance or 1)]
-    change[slopes] -= vague @ (change[slopes] @ vague)
+    change[known] -= vague @ (change[known] @ vague)
     return np.asarray(change)
