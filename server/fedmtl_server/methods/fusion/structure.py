@@ -11,6 +11,10 @@ from fedmtl_server.methods.fusion.hierarchy import MIN_SUPPORT, Hierarchy, fit, 
 from fedmtl_server.methods.fusion.measurements import Information, Measurements
 
 MAX_FACTORS = 12
+# D has already absorbed part of any factor, and the more so the fewer the d coefficients. So the
+# edge is multiplied by margin · d / (d + absorbed). Otherwise a pattern in two or three is missed.
+# The margin saves the fits that chance would then propose where there are many sites.
+_EDGE_MARGIN, _ABSORBED = 1.05, 2.5
 
 
 def add_factors(
@@ -57,8 +61,7 @@ def _excess_directions(model: Hierarchy, information: Information) -> Array:
     whiten = whitening(total[None])[0].T
     measured = max(len(spreads) - (whiten**2).sum(), 0)
     edge = (1 + np.sqrt(measured / sites)) ** 2
-    # D has already absorbed part of any factor, and the more so the fewer the coefficients.
-    edge *= 1.05 * len(spreads) / (len(spreads) + 2.5)
+    edge *= _EDGE_MARGIN * len(spreads) / (len(spreads) + _ABSORBED)
     whiten *= spreads[:, None]
     whitened = model.residuals(information) @ whiten
     left, singular, right = np.linalg.svd(whitened, full_matrices=False)
