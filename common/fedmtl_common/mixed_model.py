@@ -10,8 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
+from fedmtl_common.algebra import apply, measured_axes, squared_products, whitening
 from fedmtl_common.arrays import Array
-from fedmtl_common.quadratic import Quadratic, measured_axes, squared_products, whitening
+from fedmtl_common.quadratic import Quadratic
 
 
 @dataclass(frozen=True)
@@ -101,8 +102,3 @@ class Marginal:
 
     def _carried(self, covariance: Array) -> Array:
         return (self.root.reshape(-1, len(covariance)) @ covariance).reshape(self.root.shape)
-
-
-def apply(matrices: Array, vectors: Array) -> Array:
-    """Each of the matrices (K, m, n) times its own one of the vectors (K, n)."""
-    return (matrices @ vectors[:, :, None])[:, :, 0]

@@ -5,9 +5,9 @@ import pytest
 from scipy.linalg import block_diag
 from scipy.stats import multivariate_normal
 
+from fedmtl_common.algebra import whitening
 from fedmtl_common.errors import FedmtlError
 from fedmtl_server.methods.fusion import fuse_gaussians
-from fedmtl_server.methods.fusion.algebra import whitening
 from fedmtl_server.methods.fusion.measurements import Measurements
 
 

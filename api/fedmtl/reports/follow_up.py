@@ -11,10 +11,10 @@ from fedmtl.reports.effects import Reading
 from fedmtl.reports.estimates import SIGNIFICANT
 from fedmtl.reports.survival import KaplanMeier
 from fedmtl_client.tables.rows import Rows, gather
+from fedmtl_common.algebra import weighted_gram
 from fedmtl_common.arrays import Array
 from fedmtl_common.families.base import Block
 from fedmtl_common.families.survival import RiskSets, Survival
-from fedmtl_common.quadratic import weighted_gram
 
 EVENTS_PER_TERM = 5
 """The test allows for each term that it is given, which takes about this many events."""

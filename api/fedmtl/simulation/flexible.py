@@ -15,8 +15,8 @@ from fedmtl.evaluation.strata import residuals, within_sites
 from fedmtl.simulation.scores import row_errors, worthwhile
 from fedmtl_client.fitting.fit import Fit
 from fedmtl_client.tables.rows import Batch, Rows, gather
+from fedmtl_common.algebra import weighted_gram
 from fedmtl_common.arrays import Array, Mask
-from fedmtl_common.quadratic import weighted_gram
 from fedmtl_common.study.study import Study
 from fedmtl_common.terms.code import FIRST_CODE
 

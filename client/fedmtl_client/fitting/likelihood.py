@@ -17,9 +17,9 @@ from fedmtl_client.fitting.loss import Loss
 from fedmtl_client.fitting.newton import Normal, normal_equations
 from fedmtl_client.tables.passes import Replay, each
 from fedmtl_client.tables.rows import Rows, measure
+from fedmtl_common.algebra import whitening
 from fedmtl_common.arrays import Array, identity
 from fedmtl_common.families.base import Block, Family
-from fedmtl_common.quadratic import whitening
 from fedmtl_common.study.study import Study
 from fedmtl_common.terms.encoding import Encoding
 from fedmtl_common.terms.moments import Moments, Scale

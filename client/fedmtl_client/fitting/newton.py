@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fedmtl_common.algebra import cholesky
 from fedmtl_common.arrays import Array
 from fedmtl_common.errors import ProtocolError
 from fedmtl_common.quadratic import Quadratic
@@ -25,7 +26,7 @@ class Normal:
     @classmethod
     def of(cls, mean: Array, covariance: Array) -> "Normal":
         try:
-            return cls(mean, np.asarray(np.linalg.cholesky(covariance), dtype=np.float64))
+            return cls(mean, cholesky(covariance))
         except np.linalg.LinAlgError:
             raise ProtocolError("a covariance is not positive definite") from None
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fedmtl_common.algebra import inverse_root, square_root, weighted_gram
 from fedmtl_common.arrays import Array, Indices
 from fedmtl_common.families.base import Block, Family, weigh
-from fedmtl_common.quadratic import Quadratic, inverse_root, square_root, weighted_gram
+from fedmtl_common.quadratic import Quadratic
 
 # At 1, a contrast within a person would have no error at all.
 _MOST_CORRELATION = 0.98

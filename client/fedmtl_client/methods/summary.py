@@ -10,10 +10,11 @@ from fedmtl_client.fitting.repeats import Repeats
 from fedmtl_client.privacy.noise import JITTER_ROWS, Noise
 from fedmtl_client.privacy.policy import Policy
 from fedmtl_client.privacy.shared_view import View
+from fedmtl_common.algebra import inverse_root, measured_axes, square_root
 from fedmtl_common.arrays import Array
 from fedmtl_common.families.base import Family
 from fedmtl_common.methods.fusion import Summary
-from fedmtl_common.quadratic import Quadratic, inverse_root, measured_axes, square_root
+from fedmtl_common.quadratic import Quadratic
 from fedmtl_common.terms.moments import Moments
 
 # The last step is a tenth of one row's pull, so no trace is left of where the search began.

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from fedmtl_common.algebra import cholesky, invert_lower
 from fedmtl_common.arrays import Array
-from fedmtl_common.quadratic import invert_lower
 from fedmtl_common.study.settings import Settings
 
 # Up to this many terms a person might read the matrix, and it is about as long as the equation.
@@ -40,7 +40,7 @@ class PackedCovariance(Settings):
         fineness = 2 * max(size, 250)
         # This much on the diagonal keeps the whole numbers within 32 bits, however collinear.
         jitter = (fineness / 2**30) ** 2 * np.eye(size)
-        root = np.asarray(np.linalg.cholesky(covariance / np.outer(units, units) + jitter), float)
+        root = cholesky(covariance / np.outer(units, units) + jitter)
         steps = 1 / np.linalg.norm(invert_lower(root), axis=0) / fineness
         whole = np.rint(root / steps[:, None])[np.tri(size, dtype=bool)].astype(np.int32)
         planes = ((whole << 1) ^ (whole >> 31)).astype(_WHOLE).view(np.uint8).reshape(-1, 4).T

@@ -10,9 +10,9 @@ import numpy as np
 from fedmtl_client.fitting.loss import Loss
 from fedmtl_client.fitting.repeats import People
 from fedmtl_client.tables.passes import each
+from fedmtl_common.algebra import weighted_gram
 from fedmtl_common.arrays import Array, Indices, Mask
 from fedmtl_common.families.base import Block, Family, weigh
-from fedmtl_common.quadratic import weighted_gram
 
 # A row of leverage 1 is isolated exactly by some combination of columns. A much lower limit would
 # empty the small sites, and the noise covers what lies below this one.

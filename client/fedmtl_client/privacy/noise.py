@@ -7,9 +7,9 @@ import numpy as np
 
 from fedmtl_client.privacy.leverage import noise_share
 from fedmtl_client.privacy.shared_view import View
+from fedmtl_common.algebra import square_root
 from fedmtl_common.arrays import Array
 from fedmtl_common.families.base import Family
-from fedmtl_common.quadratic import square_root
 from fedmtl_common.terms.moments import Moments
 
 # A count in XᵀX moves by about this many rows, and no curvature by more than this share.

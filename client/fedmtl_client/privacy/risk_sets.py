@@ -9,8 +9,8 @@ from fedmtl_client.fitting.loss import Loss
 from fedmtl_client.privacy.leverage import ALONE
 from fedmtl_client.privacy.screening import Screened
 from fedmtl_client.tables.rows import Batch, Rows
+from fedmtl_common.algebra import measured_axes, weighted_gram
 from fedmtl_common.arrays import Array, Indices, Mask
-from fedmtl_common.quadratic import measured_axes, weighted_gram
 
 
 def exposed_at_risk(loss: Loss, basis: Array, fewest: int) -> Indices:

@@ -12,9 +12,9 @@ from fedmtl_client.privacy.policy import Policy
 from fedmtl_client.privacy.risk_sets import exposed_at_risk, never_at_risk
 from fedmtl_client.privacy.screening import Screened, headcount
 from fedmtl_client.tables.rows import Batch, Rows
+from fedmtl_common.algebra import cholesky, invert_lower, measured_axes
 from fedmtl_common.arrays import Array, Indices
 from fedmtl_common.families.base import Block, Family
-from fedmtl_common.quadratic import invert_lower, measured_axes
 from fedmtl_common.study.study import Study
 from fedmtl_common.terms.moments import Moments
 from fedmtl_common.wording import count
@@ -26,7 +26,7 @@ _TIED = 1e-8
 # A direction whose sum of squares is below this share of one row's along a line is not measured.
 _FAINT = 0.25
 # The rows that each such direction needs: for a sum of squares, enough to leave half for the
-# residual variance, and for any other loss enough that a quadratic still describes it.
+# residual variance, and for any other loss enough that the noise does not swamp it.
 _SQUARES_ROWS, _LIKELIHOOD_ROWS = 2, 6
 
 
@@ -129,7 +129,7 @@ def view_of(rows: Screened, likelihood: Likelihood, people: int, most: int | Non
     most = _worth_sharing(likelihood, gram, emphasis[1:] * axes, people, most)
     kept = np.zeros((len(gram), axes[:, :most].shape[1] + 1))
     kept[0, 0], kept[1:, 1:] = 1, axes[:, :most]
-    root = np.asarray(np.linalg.cholesky((kept * emphasis).T @ gram @ (kept * emphasis)), float)
+    root = cholesky((kept * emphasis).T @ gram @ (kept * emphasis))
     basis = kept * emphasis @ invert_lower(root).T
     moments = likelihood.moments
     gaps = [] if moments.values is None else np.ptp(moments.values, axis=0)[moments.scale.used]

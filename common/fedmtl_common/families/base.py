@@ -8,8 +8,9 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fedmtl_common.algebra import weighted_gram
 from fedmtl_common.arrays import Aligned, Array, Indices, Mask, join_aligned, take_aligned
-from fedmtl_common.quadratic import Quadratic, weighted_gram
+from fedmtl_common.quadratic import Quadratic
 from fedmtl_common.study.columns import Target
 
 

@@ -18,6 +18,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fedmtl_common.algebra import weighted_gram
 from fedmtl_common.arrays import Array, Indices, Mask
 from fedmtl_common.families.base import (
     Block,
@@ -28,7 +29,7 @@ from fedmtl_common.families.base import (
     Words,
     weigh,
 )
-from fedmtl_common.quadratic import Quadratic, weighted_gram
+from fedmtl_common.quadratic import Quadratic
 from fedmtl_common.study.columns import Target
 
 # exp of this is finite when squared, and beyond any hazard ratio.

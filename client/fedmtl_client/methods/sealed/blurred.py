@@ -16,10 +16,11 @@ from fedmtl_client.methods.sealed.survey import Survey
 from fedmtl_client.privacy.leverage import Leverage
 from fedmtl_client.privacy.noise import Noise
 from fedmtl_client.privacy.screening import Screened
+from fedmtl_common.algebra import inverse_root, measured_axes, square_root
 from fedmtl_common.arrays import Array
 from fedmtl_common.methods.sealed.messages import MASS, WEIGHT, Groundwork, Trial
 from fedmtl_common.mixed_model import Marginal, Measured
-from fedmtl_common.quadratic import Quadratic, inverse_root, measured_axes, square_root
+from fedmtl_common.quadratic import Quadratic
 
 # What the other sites are taken to know, in rows, of a direction that the noise may have made up.
 # A row that is alone in it by a third of a unit or more then counts as alone in the study.

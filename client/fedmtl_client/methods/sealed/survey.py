@@ -12,12 +12,12 @@ from fedmtl_client.privacy.noise import JITTER_ROWS, Noise
 from fedmtl_client.privacy.policy import Policy
 from fedmtl_client.privacy.screening import Screened, headcount
 from fedmtl_client.tables.rows import Batch
+from fedmtl_common.algebra import weighted_gram
 from fedmtl_common.arrays import Array, Indices
 from fedmtl_common.errors import FedmtlError
 from fedmtl_common.families.base import weigh
 from fedmtl_common.methods.sealed.messages import FURTHER, MASS, TARGET, Groundwork
 from fedmtl_common.methods.sealed.words import POWERS, VALUE_BITS, Sums
-from fedmtl_common.quadratic import weighted_gram
 from fedmtl_common.study.study import Study
 
 # A row this many units out would show through noise of one unit. For a normal column it is 8.7 SD.

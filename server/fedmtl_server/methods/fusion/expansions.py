@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fedmtl_common.algebra import apply
 from fedmtl_common.arrays import Array, Indices
 from fedmtl_common.methods.fusion import Summary
-from fedmtl_common.mixed_model import Measured, apply
+from fedmtl_common.mixed_model import Measured
 
 _NORMAL_NODES, _NORMAL_WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
 _NORMAL_WEIGHTS = _NORMAL_WEIGHTS / _NORMAL_WEIGHTS.sum()

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from fedmtl_common.algebra import apply
 from fedmtl_common.arrays import Array, Indices
 from fedmtl_common.errors import FedmtlError
 from fedmtl_common.methods.fusion import MAX_GROUPS
-from fedmtl_server.methods.fusion.algebra import apply
 from fedmtl_server.methods.fusion.measurements import Measurements
 from fedmtl_server.methods.fusion.population import Population
 from fedmtl_server.methods.fusion.roles import Roles

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from fedmtl_common.algebra import apply, inverse
 from fedmtl_common.arrays import Array, Mask
-from fedmtl_server.methods.fusion.algebra import apply, inverse
 from fedmtl_server.methods.fusion.hierarchy import MIN_SUPPORT
 
 _MOST_STEPS = 25

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fedmtl_common.algebra import apply, inverse, invert_positive
 from fedmtl_common.arrays import Array, Mask
 from fedmtl_common.progress import Progress
-from fedmtl_server.methods.fusion.algebra import apply, inverse, invert_positive
 from fedmtl_server.methods.fusion.effect_priors import learn_priors
 from fedmtl_server.methods.fusion.measurements import Information, Measurements
 from fedmtl_server.methods.fusion.roles import Roles

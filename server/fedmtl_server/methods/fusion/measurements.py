@@ -10,9 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
+from fedmtl_common.algebra import apply, squared_products, weighted_gram, whitening
 from fedmtl_common.arrays import Array, Indices, Mask
-from fedmtl_common.quadratic import squared_products, weighted_gram
-from fedmtl_server.methods.fusion.algebra import apply, whitening
 
 # Sites are worked on in runs of about this many cells, which bounds the memory of temporaries.
 _RUN_CELLS = 500_000

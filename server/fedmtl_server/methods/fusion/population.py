@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from fedmtl_common.algebra import apply, whitening
 from fedmtl_common.arrays import Array, Indices, Mask
 from fedmtl_common.findings import Factored
-from fedmtl_server.methods.fusion.algebra import apply, whitening
 from fedmtl_server.methods.fusion.deviations import Deviations
 from fedmtl_server.methods.fusion.groups import Groups
 from fedmtl_server.methods.fusion.hierarchy import Hierarchy, settle

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from fedmtl_common.algebra import whitening
 from fedmtl_common.arrays import Array
-from fedmtl_server.methods.fusion.algebra import whitening
 from fedmtl_server.methods.fusion.groups import Groups, best_cuts, find_groups
 from fedmtl_server.methods.fusion.hierarchy import MIN_SUPPORT, Hierarchy, fit, supported
 from fedmtl_server.methods.fusion.measurements import Information, Measurements

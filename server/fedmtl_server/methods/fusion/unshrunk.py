@@ -5,9 +5,9 @@ from operator import add
 
 import numpy as np
 
+from fedmtl_common.algebra import apply
 from fedmtl_common.arrays import Array, Mask
 from fedmtl_common.findings import SharedEffects, SiteEstimates
-from fedmtl_common.mixed_model import apply
 from fedmtl_server.methods.fusion.uploads import Uploads
 from fedmtl_server.methods.shared_effects.conclusions import conclude
 from fedmtl_server.methods.shared_effects.steps import Inverse, Scoring, Spread

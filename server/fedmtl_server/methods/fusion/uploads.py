@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from fedmtl_common.algebra import apply
 from fedmtl_common.arrays import Array, Mask
 from fedmtl_common.methods.fusion import Summary
-from fedmtl_common.mixed_model import Measured, apply
+from fedmtl_common.mixed_model import Measured
 from fedmtl_common.study.study import Study
 from fedmtl_common.terms.moments import Scale
 from fedmtl_server.methods.fusion.expansions import Expansions

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from fedmtl_common.algebra import invert_positive
 from fedmtl_common.arrays import Array
-from fedmtl_server.methods.fusion.algebra import invert_positive
 from fedmtl_server.methods.fusion.roles import Roles
 
 # Log odds and log rates have no variance to take as the unit; nearly all lie within ±5.
