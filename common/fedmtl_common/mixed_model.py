@@ -6,13 +6,13 @@ P_k = (H_k⁻¹ + D)⁻¹ is what it says of μ, and r_k its pull on μ.
 """
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 
 import numpy as np
 
 from fedmtl_common.algebra import apply, measured_axes, squared_products, whitening
 from fedmtl_common.arrays import Array
 from fedmtl_common.quadratic import Quadratic
+from fedmtl_common.threads import unlocked_property
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Marginal:
     """(K, r, r) from the measured values to these."""
     variances: Array
 
-    @cached_property
+    @unlocked_property
     def precision(self) -> Array:
         rows = self.root.reshape(-1, self.root.shape[2])
         return rows.T @ rows

@@ -5,7 +5,7 @@ import pytest
 from scipy.linalg import block_diag
 from scipy.stats import multivariate_normal
 
-from fedmtl_common.algebra import whitening
+from fedmtl_common.algebra import squared_products, whitening
 from fedmtl_common.errors import FedmtlError
 from fedmtl_server.methods.fusion import fuse_gaussians
 from fedmtl_server.methods.fusion.measurements import Measurements
@@ -58,7 +58,8 @@ def test_sums_over_sites_match_their_dense_precisions(ranks):
     dense = np.array(
         [d.T @ np.linalg.solve(d * variances @ d.T + np.eye(len(d)), d) for d in designs]
     )
-    np.testing.assert_allclose(found.squares(), (dense**2).sum(axis=0))
+    squares = sum(squared_products(root, root) for _, _, root in found.runs())
+    np.testing.assert_allclose(squares, (dense**2).sum(axis=0))
     np.testing.assert_allclose(found.total(weights), np.tensordot(weights, dense, 1))
     np.testing.assert_allclose(found.traces(dense[1]), (dense * dense[1]).sum(axis=(1, 2)))
 

@@ -11,10 +11,11 @@ from fedmtl_client.fitting.cross_validation import assess, fit_alone
 from fedmtl_client.fitting.likelihood import Likelihood
 from fedmtl_client.methods import summary
 from fedmtl_client.privacy.policy import Policy
-from fedmtl_client.tables import passes, spool
+from fedmtl_client.tables import spool
 from fedmtl_client.tables.passes import Pass, each
 from fedmtl_client.tables.training import read_rows
 from fedmtl_client.transport.site import Site
+from fedmtl_common import threads
 from fedmtl_common.study.study import Study
 
 TARGETS = {
@@ -29,7 +30,7 @@ TARGETS = {
 
 
 def test_results_keep_their_order_when_a_later_part_is_made_first(monkeypatch):
-    monkeypatch.setattr(passes, "_THREADS", 2)
+    monkeypatch.setattr(threads, "THREADS", 2)
     third = threading.Event()
     parts = Pass(
         iter([lambda: 1, lambda: third.wait(10) and 2, lambda: third.set() or 3, lambda: 4])
@@ -64,8 +65,8 @@ def test_a_long_table_gives_the_same_upload_and_assessment(monkeypatch, target):
     monkeypatch.setattr(spool, "_BATCH_CELLS", 1)
     monkeypatch.setattr(spool, "_FEWEST_BATCH_ROWS", 250)
     monkeypatch.setattr(loss, "_KEPT_CELLS", 3_000)
-    monkeypatch.setattr(passes, "_THREADS", 1)
+    monkeypatch.setattr(threads, "THREADS", 1)
     alone = results(target)
     assert_allclose(alone, expected, atol=1e-4)
-    monkeypatch.setattr(passes, "_THREADS", 3)
+    monkeypatch.setattr(threads, "THREADS", 3)
     assert_array_equal(results(target), alone)

@@ -3,13 +3,12 @@
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Self, TypeVar
 
-from fedmtl_client.tables.passes import Pass
 from fedmtl_client.tables.rows import Rows, row_count
 from fedmtl_common.progress import Progress
 from fedmtl_common.study.study import Study
+from fedmtl_common.threads import share_out
 
 T = TypeVar("T")
 
@@ -24,12 +23,12 @@ class EachSite:
 
     @classmethod
     def of(cls, study: Study, sites: Collection[Rows]) -> Self:
-        terms, (least, most) = study.encoding.first_marker, _THREADED_CELLS
+        terms, (least, most) = len(study.encoding.terms) - len(study.features), _THREADED_CELLS
         return cls(least * len(sites) <= terms * sum(map(row_count, sites)) <= most * len(sites))
 
     def __call__(self, done: str, work: Callable[[str], T], sites: Collection[str]) -> dict[str, T]:
-        """`done` names the step in the lines of progress. `work` must not return None."""
-        results = Pass(partial(work, site) for site in sites) if self.threaded else map(work, sites)
+        """`done` names the step in the lines of progress."""
+        results = share_out(work, sites, self.threaded)
         return dict(zip(sites, _reported(done, results, len(sites)), strict=True))
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import add
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,7 +16,10 @@ from fedmtl_common.arrays import Array, Mask
 from fedmtl_common.families.base import Block, Family
 from fedmtl_common.quadratic import Quadratic
 from fedmtl_common.terms.encoding import Encoding
-from fedmtl_common.terms.moments import Moments
+from fedmtl_common.terms.moments import Moments, Scale
+from fedmtl_common.threads import unlocked_property
+
+Part = TypeVar("Part", Batch, Block)
 
 # A design with more cells than this (32 MB) is rebuilt on each pass instead of being kept.
 _KEPT_CELLS = 4_000_000
@@ -43,12 +47,7 @@ class Loss:
         """On the scale of the rows' own `moments`, with what they show of their dispersion."""
         scale, first = moments.scale, next(iter(rows))
 
-        def block_of(batch: Batch) -> Block | None:
-            design = encoding.design(batch.values, scale)
-            block = Block(design, batch.target, batch.weight, batch.person, batch.extra)
-            return block if len(block) else None
-
-        blocks = Replay(lambda: each(block_of, rows))
+        blocks = _Designed(rows, encoding, scale)
         size = moments.rows if first.extra is None else sum(family.sizes(b).sum() for b in rows)
         start = np.zeros(len(scale.used))
         start[0] = family.start(moments.target_mean * moments.rows, size)
@@ -79,7 +78,7 @@ class Loss:
 
     def part(self, chosen: Mask, start: Array) -> "Loss":
         """The same loss of some of the rows, which are kept in memory if they are few enough."""
-        blocks: Iterable[Block] = Replay(lambda: _select(self.blocks, chosen))
+        blocks = _among(self.blocks, chosen)
         if (count := int(chosen.sum())) * len(start) <= _KEPT_CELLS:
             blocks = list(blocks)
         return Loss(self.family, blocks, count, start, self.repeats)
@@ -92,7 +91,7 @@ class Loss:
     def arranged(self) -> Iterable[Block]:
         return self.family.arrange(self.blocks)
 
-    @cached_property
+    @unlocked_property
     def expansion(self) -> Quadratic:
         """The expansion that every fit starts from. For least squares it is exact."""
         return self.known or self.expand(self.start)
@@ -137,14 +136,15 @@ class Loss:
     def _sample(self) -> "Loss":
         """As many of the rows as are kept in memory."""
         stride = -(-self.count * len(self.start) // _KEPT_CELLS)
-        blocks = list(each(lambda block: block[np.arange(0, len(block), stride)], self.blocks))
-        return Loss(self.family, blocks, self.count // stride, self.start)
+        chosen = np.zeros(self.count, dtype=bool)
+        chosen[::stride] = True
+        return Loss(self.family, list(_among(self.blocks, chosen)), int(chosen.sum()), self.start)
 
 
 class _LongLoss(Loss):
     """Passes are dear, so all fits start from one weak ridge fit, and seldom need another pass."""
 
-    @cached_property
+    @unlocked_property
     def expansion(self) -> Quadratic:
         if self.family.has_residual_variance:
             return self.expand(self.start)
@@ -159,8 +159,32 @@ class _LongLoss(Loss):
         return replace(rest, known=self.expansion - part.expand(self.expansion.centre)), part
 
 
-def _select(blocks: Iterable[Block], chosen: Mask) -> Iterator[Block]:
+@dataclass(frozen=True)
+class _Designed:
+    """Rows whose design is made afresh on each pass."""
+
+    rows: Rows
+    encoding: Encoding
+    scale: Scale
+
+    def __iter__(self) -> Iterator[Block]:
+        return each(self._block, self.rows)
+
+    def _block(self, batch: Batch) -> Block | None:
+        if not len(batch):
+            return None
+        design = self.encoding.design(batch.values, self.scale)
+        return Block(design, batch.target, batch.weight, batch.person, batch.extra)
+
+
+def _among(blocks: Iterable[Block], chosen: Mask) -> Iterable[Block]:
+    """No design is made for the other rows."""
+    if isinstance(blocks, _Designed):
+        return replace(blocks, rows=Replay(partial(_select, blocks.rows, chosen)))
+    return Replay(partial(_select, blocks, chosen))
+
+
+def _select(parts: Iterable[Part], chosen: Mask) -> Iterator[Part]:
     done = 0
-    for block in blocks:
-        yield block[chosen[done : done + len(block)]]
-        done += len(block)
+    for part in parts:
+        yield part[chosen[done : (done := done + len(part))]]

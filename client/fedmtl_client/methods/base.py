@@ -1,7 +1,6 @@
 """What a transport needs from the site's part of a method."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from fedmtl_common.methods.base import Answer, Contribution, Outcome
 from fedmtl_common.methods.fusion import Summary
 from fedmtl_common.study.study import Study
 from fedmtl_common.terms.moments import Moments
+from fedmtl_common.threads import unlocked_property
 
 
 class SitePart(ABC):
@@ -34,11 +34,11 @@ class SitePart(ABC):
         """Whose loss the summary and the site's own fit use."""
         return self._study.family
 
-    @cached_property
+    @unlocked_property
     def view(self) -> View | Withheld:
         return shared_view(self._rows, self._study, self._policy, self._family)
 
-    @cached_property
+    @unlocked_property
     def summary(self) -> Summary | Withheld:
         """The view's loss as the policy lets it be seen."""
         view = self.view
@@ -49,7 +49,7 @@ class SitePart(ABC):
         """Exact, and of all the rows: for the site's report, and never to be sent."""
         return self._likelihood.moments
 
-    @cached_property
+    @unlocked_property
     def _likelihood(self) -> Likelihood:
         """Of all the rows. Where the view has them all, its passes over them are not repeated."""
         view = self.view

@@ -19,6 +19,10 @@ from fedmtl_common.findings import Findings, SharedEffects
 from fedmtl_common.student import quantile_975
 from fedmtl_common.study.columns import LEAST_CURVE_KNOTS
 from fedmtl_common.study.study import Study
+from fedmtl_common.threads import share_out
+
+# A covariance this large takes long enough to pack for the sites to share the processors.
+_THREADED_CELLS = 50_000
 
 
 def site_model(
@@ -42,6 +46,9 @@ def every_site_model(
     aliases: Aliases = NO_ALIASES,
 ) -> Model:
     """Each site's equation, and the shared one for a site that took no part."""
+    covariances = [own.covariance for own in fits.values() if own.covariance is not None]
+    wide = any(each.size > _THREADED_CELLS for each in covariances)
+    equations = share_out(lambda site: _own_equation(study, fits[site], rows[site]), fits, wide)
     fit = shared if isinstance(shared, Fit) else _new_site_fit(shared)
     return _model(
         study,
@@ -50,7 +57,7 @@ def every_site_model(
         Equation.of(fit, study.encoding),
         fits.values(),
         site_column=site_column,
-        sites={site: _own_equation(study, own, rows[site]) for site, own in fits.items()},
+        sites=dict(zip(fits, equations, strict=True)),
         aliases=aliases,
     )
 

@@ -71,6 +71,9 @@ def _without_footnotes(block: CellBlock, sheet: Sheet, levels: Collection[str]) 
 
 def _is_footnote(block: CellBlock, row: int, levels: Collection[str]) -> bool:
     """A remark that stands alone in its row, and is no value of its column."""
+    # The text of a column of numbers may have to be parsed again, so they are looked at first.
+    if any(np.isfinite(cells.take(np.array([row])).numbers(".")[0]) for cells in block.columns):
+        return False
     filled = list(islice(((at, text) for at, text in enumerate(_row(block, row)) if text), 2))
     if len(block.columns) < 2 or len(filled) != 1:
         return False

@@ -1,24 +1,15 @@
-"""A pass over a table, part by part. A long table's parts are worked on by several threads.
+"""A pass over a table, part by part and in order. Threads share a long table's parts."""
 
-Results always come in the table's order, so sums over them are the same to the last bit however
-many threads there are.
-"""
-
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice, repeat
 from typing import Any, Generic, TypeVar
 
+from fedmtl_common.threads import in_threads
+
 Part = TypeVar("Part")
 Result = TypeVar("Result")
-
-# Each thread holds a part in memory, and they all wait their turn between numpy's calls.
-_THREADS = min(os.cpu_count() or 1, 4)
 
 
 @dataclass(frozen=True)
@@ -48,6 +39,13 @@ class Pass(Generic[Part]):
         return (part for part in _made(self.makers) if part is not None)
 
 
+def shared(parts: Sequence[Part]) -> Iterable[Part]:
+    """Parts that are already in memory, with their passes shared among threads if they are many."""
+    if len(parts) < 3:
+        return parts
+    return Replay(lambda: Pass(partial(parts.__getitem__, at) for at in range(len(parts))))
+
+
 def each(work: Callable[[Part], Result | None], parts: Iterable[Part]) -> Iterator[Result]:
     """The results of `work`, less any None. It must change nothing that the parts share."""
     if not isinstance(source := iter(parts), Pass):
@@ -72,11 +70,4 @@ def each_with(
 def _made(makers: Iterator[Callable[[], Part]]) -> Iterator[Part]:
     # The first fills every cache that the others read, and often it is all that is wanted.
     yield from (make() for make in islice(makers, 1))
-    coming: deque[Future[Part]] = deque()
-    with ThreadPoolExecutor(_THREADS) as pool:
-        for make in makers:
-            coming.append(pool.submit(copy_context().run, make))
-            if len(coming) > _THREADS:
-                yield coming.popleft().result()
-        while coming:
-            yield coming.popleft().result()
+    yield from in_threads(makers)

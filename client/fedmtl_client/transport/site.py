@@ -12,6 +12,7 @@ from fedmtl_common.arrays import require
 from fedmtl_common.methods.base import Answer, Contribution, Outcome, Request
 from fedmtl_common.protocol.messages import Abstention, Upload
 from fedmtl_common.study.study import Study
+from fedmtl_common.threads import unlocked_property
 
 
 @dataclass
@@ -30,7 +31,7 @@ class Site:
         assert kind is not None
         return kind(self.study, self.rows, self.policy, self.secret)
 
-    @cached_property
+    @unlocked_property
     def contribution(self) -> Contribution | Withheld:
         return self.part.contribute()
 

@@ -31,6 +31,7 @@ from fedmtl_common.methods.sealed import (
     Stage,
 )
 from fedmtl_common.methods.sealed.words import Wide, layout
+from fedmtl_common.threads import unlocked_property
 from fedmtl_common.wording import count
 
 log = logging.getLogger("fedmtl")
@@ -100,7 +101,7 @@ class SealedSite(FusionSite):
         study, policy = self._study, self._policy
         return Survey(study, policy, Screened.of(self._rows, study, policy))
 
-    @cached_property
+    @unlocked_property
     def _likelihood(self) -> Likelihood:
         if (terms := self._terms) and terms.placed and terms.rows.whole:
             return terms.placed.likelihood.on(terms.placed.likelihood.moments.scale)

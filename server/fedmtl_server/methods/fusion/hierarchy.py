@@ -7,11 +7,13 @@ x_k = (1, f_k), each of Θ's columns is a regression on one entry of x, and they
 """
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 
-from fedmtl_common.algebra import apply, inverse, invert_positive
-from fedmtl_common.arrays import Array, Mask
+from fedmtl_common.algebra import apply, inverse, invert_positive, squared_products
+from fedmtl_common.arrays import Array, Indices, Mask
 from fedmtl_common.progress import Progress
 from fedmtl_server.methods.fusion.effect_priors import learn_priors
 from fedmtl_server.methods.fusion.measurements import Information, Measurements
@@ -199,16 +201,21 @@ def _update_priors(model: Hierarchy) -> Hierarchy:
 def _variance_derivatives(model: Hierarchy, information: Information) -> tuple[Array, Array]:
     """The score in D, ½·Σ_k diag(a·aᵀ − P + P·cov(Θx)·P), and Fisher's information ½·Σ_k P∘P."""
     weights = model.score_products.mean(axis=0).diagonal()
-    spread = information.root @ np.tensordot(weights, model.effect_covariances, 1)
+    spread = information.times(np.tensordot(weights, model.effect_covariances, 1))
     images, misfits = information.root @ model.effects.T, model.misfits(information)
-    score = np.zeros(information.layout.size)
-    for sites, rows, root in information.runs():
+
+    def sums(sites: Indices, rows: Indices) -> Array:
+        root = information.root[rows]
         middle = spread[rows] @ root.mT - np.eye(rows.shape[1])
         middle += images[rows] @ model.score_covariances[sites] @ images[rows].mT
         middle += misfits[rows, None] * misfits[rows][:, None]
-        score += np.einsum("kij,kij->j", middle @ root, root)
+        return np.vstack(
+            [np.einsum("kij,kij->j", middle @ root, root), squared_products(root, root)]
+        )
+
+    total = reduce(iadd, information.layout.each_run(sums))
     # Estimating μ uses up one site's worth.
-    return score / 2, information.squares() * ((1 - 1 / len(model.scores)) / 2)
+    return total[0] / 2, total[1:] * ((1 - 1 / len(model.scores)) / 2)
 
 
 def _evidence(model: Hierarchy, information: Information) -> float:

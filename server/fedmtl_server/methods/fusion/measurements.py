@@ -4,17 +4,22 @@ A site has one row for each of the r directions that it measured, and all the si
 stacked, R in all. Memory follows R × d, and never K × d × d unless that is about the same.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
+from typing import TypeVar
 
 import numpy as np
 
-from fedmtl_common.algebra import apply, squared_products, weighted_gram, whitening
+from fedmtl_common.algebra import apply, weighted_gram, whitening
 from fedmtl_common.arrays import Array, Indices, Mask
+from fedmtl_common.threads import share_out
+
+T = TypeVar("T")
 
 # Sites are worked on in runs of about this many cells, which bounds the memory of temporaries.
-_RUN_CELLS = 500_000
+_RUN_CELLS = 200_000
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,20 @@ class Stack:
         runs = []
         for rank in np.unique(self.ranks):
             sites = np.flatnonzero(self.ranks == rank)
-            length = max(_RUN_CELLS // (rank * self.size), 1)
+            length = max(max(_RUN_CELLS, self.size**2 // 2) // (rank * self.size), 1)
             runs += np.split(sites, range(length, len(sites), length))
         return [(run, self.starts[run, None] + np.arange(self.ranks[run[0]])) for run in runs]
+
+    def each_run(self, work: Callable[[Indices, Indices], T]) -> Iterator[T]:
+        """Given its sites and their rows."""
+        heavy = len(self.owners) * self.size > _RUN_CELLS * max(len(self.runs) / 4, 2)
+        return share_out(lambda run: work(*run), self.runs, heavy)
+
+    def each_part(self, work: Callable[[slice], T]) -> Iterator[T]:
+        """Given some of the rows, whoever's they are."""
+        rows = len(self.owners)
+        step = -(-rows // 4) if rows * self.size > 2 * _RUN_CELLS else rows
+        return share_out(work, (slice(at, at + step) for at in range(0, rows, step)), step < rows)
 
 
 @dataclass(frozen=True)
@@ -86,7 +102,8 @@ class Measurements:
         """
         root, values = np.empty_like(self.design), np.empty_like(self.values)
         log_determinant = np.empty(len(self))
-        for sites, rows in self.layout.runs:
+
+        def fill(sites: Indices, rows: Indices) -> None:
             design, diagonal = self.design[rows], np.arange(rows.shape[1])
             scaled = design * covariance if covariance.ndim == 1 else design @ covariance
             marginal = scaled @ design.mT
@@ -96,6 +113,8 @@ class Measurements:
             whiten = whitening(marginal)
             root[rows], values[rows] = whiten @ design, apply(whiten, self.values[rows])
             log_determinant[sites] = -2 * np.log(whiten[:, diagonal, diagonal]).sum(axis=1)
+
+        list(self.layout.each_run(fill))
         return Information(root, values, self.layout, log_determinant)
 
 
@@ -135,7 +154,7 @@ class Information:
     @cached_property
     def precision(self) -> Array:
         """(d, d) ΣP_k"""
-        return self.root.T @ self.root
+        return reduce(iadd, self.layout.each_part(lambda rows: self.root[rows].T @ self.root[rows]))
 
     @cached_property
     def _whole(self) -> Array | None:
@@ -152,14 +171,17 @@ class Information:
         """(d, d) Σ weights_k · P_k"""
         if self._whole is not None:
             return (weights @ self._whole).reshape(-1, self.layout.size)
-        return weighted_gram(self.root, weights[self.layout.owners])
+        root, by_row = self.root, weights[self.layout.owners]
+        return reduce(iadd, self.layout.each_part(lambda at: weighted_gram(root[at], by_row[at])))
+
+    def times(self, matrix: Array) -> Array:
+        """(R, d) root @ matrix"""
+        product = np.empty_like(self.root)
+        list(self.layout.each_part(lambda at: np.matmul(self.root[at], matrix, out=product[at])))
+        return product
 
     def traces(self, matrix: Array) -> Array:
         """(K,) tr(P_k · matrix)"""
         if self._whole is not None:
             return self._whole @ matrix.ravel()
-        return self.by_site(np.einsum("ij,ij->i", self.root @ matrix, self.root))
-
-    def squares(self) -> Array:
-        """(d, d) ΣP_k∘P_k"""
-        return np.asarray(sum(squared_products(root, root) for _, _, root in self.runs()))
+        return self.by_site(np.einsum("ij,ij->i", self.times(matrix), self.root))

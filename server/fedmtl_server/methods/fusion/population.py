@@ -121,13 +121,16 @@ class Population:
         values, loadings = self.hierarchy.variances.values, self.hierarchy.effects[1:]
         score_covariances, shared = self.groups.posterior()[1], self._shared_covariance
         variances = np.empty((len(self.fitted), len(values)))
-        places, spread = np.flatnonzero(self.fitted), self.information.root @ shared
-        for sites, rows, root in self.information.runs():
-            patterns = score_covariances[sites] @ loadings
+        places, spread = np.flatnonzero(self.fitted), self.information.times(shared)
+
+        def fill(sites: Indices, rows: Indices) -> None:
+            root, patterns = self.information.root[rows], score_covariances[sites] @ loadings
             carried, scaled = spread[rows] + root @ loadings.T @ patterns, root * values
             gained = scaled * (carried @ root.mT @ scaled - scaled - 2 * carried)
             before = values + shared.diagonal() + (patterns * loadings).sum(axis=1)
             variances[places[sites]] = before + gained.sum(axis=1)
+
+        list(self.information.layout.each_run(fill))
         for site, (_, variance) in self._left_out.items():
             variances[site] = variance
         return np.sqrt(np.maximum(variances, 0))

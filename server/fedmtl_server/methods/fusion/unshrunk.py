@@ -1,14 +1,15 @@
 """The figures to publish, from the uploads: the mixed model, and each site's own estimates."""
 
-from functools import reduce
-from operator import add
+from functools import partial, reduce
+from operator import add, methodcaller
 
 import numpy as np
 
 from fedmtl_common.algebra import apply
 from fedmtl_common.arrays import Array, Mask
 from fedmtl_common.findings import SharedEffects, SiteEstimates
-from fedmtl_server.methods.fusion.uploads import Uploads
+from fedmtl_common.mixed_model import Marginal, Measured
+from fedmtl_server.methods.fusion.uploads import Expanded, Uploads
 from fedmtl_server.methods.shared_effects.conclusions import conclude
 from fedmtl_server.methods.shared_effects.steps import Inverse, Scoring, Spread
 
@@ -25,20 +26,41 @@ def shared_effects(uploads: Uploads, kept: Mask, penalty: Array, reach: Array) -
     scoring, uploads = Scoring.start(reach), uploads.allowing_for_tilt()
     for _ in range(_MOST_STEPS):
         variances = scoring.variances
-        measured = [stack.skewed(variances, unbiased=True) for stack in uploads.stacks]
-        marginals = [each.marginal(variances) for each in uploads.among(kept, measured)]
-        inverse = Inverse.of(sum(each.precision for each in marginals) + np.diag(penalty))
-        mean = inverse.covariance @ sum(each.pulls(0 * penalty).sum(axis=0) for each in marginals)
-        totals = reduce(add, (each.totals(mean, inverse.covariance) for each in marginals))
+        parts = uploads.each(partial(_marginal, kept, variances), uploads.stacks)
+        marginals, precisions, pulls = zip(*filter(None, parts), strict=True)
+        inverse = Inverse.of(sum(precisions) + np.diag(penalty))
+        mean = inverse.covariance @ sum(pulls)
+        totals = reduce(
+            add, uploads.each(methodcaller("totals", mean, inverse.covariance), marginals)
+        )
         spread = Spread(totals, varying=penalty == 0)
         scoring = scoring.advance(spread)
         if uploads.curved:
-            modes = [stack.measured.marginal(variances).modes(mean) for stack in uploads.stacks]
+            modes = list(uploads.each(partial(_modes, variances, mean), uploads.stacks))
             uploads = uploads.toward(uploads.gather(modes))
         if scoring.promise < _SETTLED_GAIN * len(mean) and uploads.moved < _SETTLED_POINT:
             break
-    sensitivity = reduce(add, (each.sensitivity(inverse.covariance) for each in marginals))
+    sensitivity = reduce(
+        add, uploads.each(methodcaller("sensitivity", inverse.covariance), marginals)
+    )
     return conclude(mean, inverse, variances, spread, sensitivity, reach)
+
+
+def _marginal(
+    kept: Mask, variances: Array, stack: Expanded
+) -> tuple[Marginal, Array, Array] | None:
+    """Of the stack's `kept` sites, if it has any; with their precision, and their pull on μ = 0."""
+    if not (chosen := kept[stack.expansions.sites]).any():
+        return None
+    measured = stack.skewed(variances, unbiased=True)
+    if not chosen.all():
+        measured = Measured(measured.design[chosen], measured.values[chosen])
+    marginal = measured.marginal(variances)
+    return marginal, marginal.precision, marginal.pulls(0 * variances).sum(axis=0)
+
+
+def _modes(variances: Array, mean: Array, stack: Expanded) -> Array:
+    return stack.measured.marginal(variances).modes(mean)
 
 
 def site_estimates(uploads: Uploads, shared: Array, held: Mask) -> SiteEstimates:
@@ -46,15 +68,17 @@ def site_estimates(uploads: Uploads, shared: Array, held: Mask) -> SiteEstimates
     fit them alone, and they would leave it nothing to say of the others.
     """
     fixed = shared * held
+
+    def alone(stack: Expanded) -> Array:
+        design, values = stack.measured.design, stack.measured.values
+        design, values = design * ~held, values - design @ fixed
+        solver = np.asarray(np.linalg.pinv(design, rtol=1e-9), float)
+        identified = np.einsum("kij,kji->ki", solver, design) > 1 - 1e-6
+        errors = np.where(identified, np.linalg.norm(solver, axis=2), np.nan)
+        return np.stack([apply(solver, values), errors], axis=1)
+
     for step in range(1 + _OWN_STEPS * uploads.curved):
-        parts = []
-        for stack in uploads.stacks:
-            design, values = stack.measured.design, stack.measured.values
-            design, values = design * ~held, values - design @ fixed
-            solver = np.linalg.pinv(design, rtol=1e-9)
-            identified = np.einsum("kij,kji->ki", solver, design) > 1 - 1e-6
-            errors = np.where(identified, np.linalg.norm(solver, axis=2), np.nan)
-            parts.append(np.stack([apply(np.asarray(solver, float), values), errors], axis=1))
+        parts = list(uploads.each(alone, uploads.stacks))
         estimates, errors = uploads.gather(parts).transpose(1, 0, 2)
         if step < _OWN_STEPS:
             uploads = uploads.toward(estimates + fixed)

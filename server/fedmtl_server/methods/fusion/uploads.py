@@ -1,19 +1,27 @@
 """Every site's summary on the common scale, expanded about points that follow a fit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from fedmtl_common.algebra import apply
-from fedmtl_common.arrays import Array, Mask
+from fedmtl_common.arrays import Array, Indices
 from fedmtl_common.methods.fusion import Summary
 from fedmtl_common.mixed_model import Measured
 from fedmtl_common.study.study import Study
 from fedmtl_common.terms.moments import Scale
+from fedmtl_common.threads import share_out, unlocked_property
 from fedmtl_server.methods.fusion.expansions import Expansions
 from fedmtl_server.methods.fusion.measurements import Measurements
+
+Part = TypeVar("Part")
+T = TypeVar("T")
+
+# A stack has at most about this many cells, so that a large study has several for threads to share.
+# But its sums are d × d, so it is not made smaller than that.
+_STACK_CELLS = 400_000
 
 
 @dataclass(frozen=True)
@@ -24,11 +32,11 @@ class Expanded:
     point: Array
     stratified: bool
 
-    @cached_property
+    @unlocked_property
     def _whole(self) -> tuple[Measured, Array]:
         return self.expansions.at(self.point)
 
-    @cached_property
+    @unlocked_property
     def measured(self) -> Measured:
         return self._without_level(self._whole[0])
 
@@ -84,10 +92,8 @@ class Uploads:
     ) -> "Uploads":
         """`origin` is taken off the level, and `noises` are the sites' residual variances."""
         ranks = tuple(len(summary.estimate) for summary in summaries)
-        # Sites are stacked with those of about their rank, so that little of a stack is padding.
-        kinds, stacks = np.ceil(2 * np.log2(np.maximum(ranks, 16))), []
-        for kind in np.unique(kinds):
-            sites = np.flatnonzero(kinds == kind)
+        stacks = []
+        for sites in _alike(np.array(ranks), len(scale.used)):
             own = [summaries[site] for site in sites.tolist()]
             designs = [
                 s.directions @ study.encoding.conversion(s.moments.scale, scale) for s in own
@@ -97,6 +103,11 @@ class Uploads:
             stacks.append(Expanded(stack, stack.point, not study.family.has_shared_level))
         return cls(tuple(stacks), ranks)
 
+    def each(self, work: Callable[[Part], T], parts: Iterable[Part]) -> Iterator[T]:
+        """`parts` are the stacks, or something for each."""
+        cells = sum(stack.expansions.design.size for stack in self.stacks)
+        return share_out(work, parts, cells > _STACK_CELLS * max(len(self.stacks) / 4, 1))
+
     @property
     def curved(self) -> bool:
         return any(stack.expansions.curved.any() for stack in self.stacks)
@@ -105,7 +116,7 @@ class Uploads:
         """Re-expanded nearer to the sites' coefficients (K, d)."""
         if not self.curved:
             return self
-        stacks = tuple(s.toward(coefficients[s.expansions.sites]) for s in self.stacks)
+        stacks = tuple(self.each(lambda s: s.toward(coefficients[s.expansions.sites]), self.stacks))
         pairs = zip(self.stacks, stacks, strict=True)
         moved = max(old.expansions.distance(old.point, new.point) for old, new in pairs)
         return Uploads(stacks, self.ranks, moved)
@@ -114,12 +125,6 @@ class Uploads:
         stacks = (replace(s, expansions=s.expansions.allowing_for_tilt()) for s in self.stacks)
         return replace(self, stacks=tuple(stacks))
 
-    def among(self, kept: Mask, measured: Sequence[Measured]) -> Iterator[Measured]:
-        """What each stack has `measured`, for the `kept` sites."""
-        for stack, each in zip(self.stacks, measured, strict=True):
-            chosen = kept[stack.expansions.sites]
-            yield each if chosen.all() else Measured(each.design[chosen], each.values[chosen])
-
     def gather(self, parts: Sequence[Array]) -> Array:
         """One row for each site, in the sites' order, from each stack's rows."""
         order = np.concatenate([stack.expansions.sites for stack in self.stacks])
@@ -127,7 +132,7 @@ class Uploads:
 
     def measurements(self, variances: Array) -> Measurements:
         """For a fit in which the sites' coefficients differ with about these variances (d,)."""
-        measured = [stack.skewed(variances) for stack in self.stacks]
+        measured = self.each(lambda stack: stack.skewed(variances), self.stacks)
         rows = {
             site: (design[: self.ranks[site]], values[: self.ranks[site]])
             for stack, each in zip(self.stacks, measured, strict=True)
@@ -137,3 +142,12 @@ class Uploads:
         }
         designs, values = zip(*(rows[site] for site in range(len(rows))), strict=True)
         return Measurements.stack(designs, values)
+
+
+def _alike(ranks: Indices, size: int) -> Iterator[Indices]:
+    """Sites are stacked with those of about their rank, so that little of a stack is padding."""
+    kinds = np.ceil(2 * np.log2(np.maximum(ranks, 16)))
+    for kind in np.unique(kinds):
+        sites = np.flatnonzero(kinds == kind)
+        stacks = -(-ranks[sites].sum() * size // max(_STACK_CELLS, size**2))
+        yield from np.array_split(sites, min(stacks, len(sites)))
