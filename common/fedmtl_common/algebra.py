@@ -27,6 +27,11 @@ def cholesky(matrices: Array) -> Array:
     return np.asarray(np.linalg.cholesky(matrices), dtype=np.float64)
 
 
+def summed_products(left: Array, right: Array) -> Array:
+    """leftᵀ·right, a sum over many rows. With so small a result, `@` would hold up other threads."""
+    return np.asarray(np.dot(left.T, right))
+
+
 def weighted_gram(design: Array, weights: Array) -> Array:
     """Σ_i weights_i · x_i·x_iᵀ, for weights of 0 or more."""
     size = design.shape[1]
@@ -34,7 +39,7 @@ def weighted_gram(design: Array, weights: Array) -> Array:
         runs = (slice(first, first + run) for first in range(0, len(design), run))
         return reduce(iadd, (weighted_gram(design[rows], weights[rows]) for rows in runs))
     scaled = design * np.sqrt(weights)[:, None]
-    return scaled.T @ scaled
+    return summed_products(scaled, scaled)
 
 
 def measured_axes(information: Array, tolerance: float = 1e-13) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ import numpy as np
 from fedmtl_client.fitting.loss import Loss
 from fedmtl_client.fitting.repeats import People
 from fedmtl_client.tables.passes import each
-from fedmtl_common.algebra import weighted_gram
+from fedmtl_common.algebra import summed_products, weighted_gram
 from fedmtl_common.arrays import Array, Indices, Mask
 from fedmtl_common.families.base import Block, Family, weigh
 
@@ -71,7 +71,7 @@ class Leverage:
             if block.weight is not None or block.extra is not None:
                 of_score = weighted_gram(whitened, counted * _score_weights(family, block))
             residual = family.row_terms(block, np.full(len(block), loss.start[0])).residual
-            pull, lean = residual @ block.design, leverage @ block.design
+            pull, lean = (summed_products(each, block.design) for each in (residual, leverage))
             return leverage, (of_curvature, of_score, pull, lean, residual @ residual)
 
         leverages, totals = [], [0.0, 0.0, 0.0, 0.0, 1e-300]

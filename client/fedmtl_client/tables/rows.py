@@ -77,11 +77,11 @@ def _describe(matrix: Array) -> Array:
     matrix -= ends[1]
     if holes is not None:
         matrix[holes] = 0
-    offset = np.ones(len(matrix)) @ matrix / count
+    offset = matrix.sum(axis=0) / count
     matrix -= offset
     if holes is not None:
         matrix[holes] = 0
-    variance = np.vecdot(matrix.T, matrix.T) / count
+    variance = np.einsum("ij,ij->j", matrix, matrix) / count
     # Only two values reach the greatest variance that a mean and a range allow.
     two = (variance > 0) & (variance > (1 - 1e-9) * -offset * (ends[1] - ends[0] + offset))
     # Multiplying by 0 would keep the sign of a column's least and greatest values.

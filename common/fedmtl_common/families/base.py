@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fedmtl_common.algebra import weighted_gram
+from fedmtl_common.algebra import summed_products, weighted_gram
 from fedmtl_common.arrays import Aligned, Array, Indices, Mask, join_aligned, take_aligned
 from fedmtl_common.quadratic import Quadratic
 from fedmtl_common.study.columns import Target
@@ -137,9 +137,8 @@ class Family(ABC):
     def expand(self, block: Block, centre: Array) -> Quadratic:
         """The loss of one of `arrange`'s blocks about these coefficients."""
         loss, residual, curvature = self.row_terms(block, block.design @ centre)
-        return Quadratic(
-            centre, loss, residual @ block.design, weighted_gram(block.design, curvature)
-        )
+        score = summed_products(residual, block.design)
+        return Quadratic(centre, loss, score, weighted_gram(block.design, curvature))
 
     def without_level(self, near: Quadratic) -> Quadratic:
         """The loss at the best value of a level that is the site's own."""
