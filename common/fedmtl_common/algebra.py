@@ -28,7 +28,7 @@ def cholesky(matrices: Array) -> Array:
 
 
 def summed_products(left: Array, right: Array) -> Array:
-    """leftᵀ·right, a sum over many rows. With so small a result, `@` would hold up other threads."""
+    """leftᵀ·right, over many rows. With so small a result, `@` would hold up other threads."""
     return np.asarray(np.dot(left.T, right))
 
 

@@ -1,6 +1,7 @@
 """From the final sums to standard errors, degrees of freedom, and the spread across sites."""
 
 import numpy as np
+from scipy.special import chdtrc, chdtri, stdtrit
 
 from fedmtl_common.arrays import Array, Mask
 from fedmtl_common.findings import SharedEffects
@@ -28,8 +29,6 @@ def conclude(
     The sites' squared pulls on one effect are taken as a multiple of χ² with the same two moments.
     For sites of one size that is Cochran's Q, and the interval is its profile.
     """
-    from scipy.special import chdtrc, chdtri, stdtrit
-
     totals, sampling = spread.totals, inverse.covariance.diagonal()
     known: Mask = inverse.identified & (sampling * reach**2 < _HOPELESS**2)
     sensitivity = sensitivity.T
