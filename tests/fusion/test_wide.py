@@ -6,13 +6,17 @@ import numpy as np
 import psutil
 import pytest
 
+from fedmtl.simulation import sites
 from fedmtl.simulation.local import run_study
 from fedmtl_client.fitting.cross_validation import assess, fit_alone
 from fedmtl_client.fitting.likelihood import Likelihood
+from fedmtl_client.privacy.policy import UNGUARDED
+from fedmtl_client.privacy.shared_view import shared_view
 from fedmtl_client.tables.rows import Batch
+from fedmtl_common import memory, threads
 from fedmtl_common.errors import FedmtlError
 from fedmtl_common.study.study import Study
-from fedmtl_server.methods.fusion import coordinator
+from fedmtl_server.methods.fusion import coordinator, measurements, uploads
 from tests.fusion.studies import World, draw_rows, numeric_study
 
 LEVELS = 200
@@ -56,6 +60,45 @@ def test_a_fit_in_the_span_of_the_rows_is_the_same_fit(binary):
     np.testing.assert_allclose(second.borrowed_shares(), first.borrowed_shares(), atol=2e-3)
     held = [assess(each.likelihood, each.refit).held_out_joined for each in (first, second)]
     np.testing.assert_allclose(*held, atol=0.02)
+
+
+def test_a_site_too_wide_for_its_containers_limit_is_refused(monkeypatch, tmp_path):
+    monkeypatch.setattr(memory, "_LIMITS", [limit := tmp_path / "memory.max"])
+    rows, study = [draw_rows(np.random.default_rng(0), np.zeros(2_001), 12)], numeric_study(2_000)
+    limit.write_text("max\n")
+    assert Likelihood.of(rows, study).loss.count == 12
+    limit.write_text(f"{psutil.Process().memory_info().rss + 10**8}\n")
+    with pytest.raises(FedmtlError, match=r"2,001 terms needs about 0\.3 GB .* merge levels"):
+        Likelihood.of(rows, study)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_threads_and_small_stacks_change_no_result(monkeypatch, binary):
+    world = World.draw(3, sites=12, rows=90, features=6, binary=binary)
+
+    def results():
+        run = world.run()
+        found = run.result.findings
+        own = [fit.coefficients for fit in run.fits.values()]
+        return np.vstack([*own, found.errors, found.effects.estimate, found.effects.dof])
+
+    expected = results()
+    monkeypatch.setattr(measurements, "_RUN_CELLS", 100)
+    monkeypatch.setattr(uploads, "_STACK_CELLS", 100)
+    monkeypatch.setattr(sites, "_THREADED_CELLS", (0, 10**9))
+    monkeypatch.setattr(threads, "THREADS", 1)
+    in_turn = results()
+    np.testing.assert_allclose(in_turn, expected, rtol=1e-6, atol=1e-9)
+    monkeypatch.setattr(threads, "THREADS", 3)
+    np.testing.assert_array_equal(results(), in_turn)
+
+
+def test_a_site_with_fewer_rows_than_terms_has_the_same_principal_axes():
+    rows = draw_rows(np.random.default_rng(2), np.zeros(121), 30)
+    view = shared_view([rows], numeric_study(120), UNGUARDED)
+    standardised = (rows.values - rows.values.mean(axis=0)) / rows.values.std(axis=0)
+    expected = np.linalg.svd(standardised).Vh[:29]
+    np.testing.assert_allclose(np.abs(expected @ view.axes), np.eye(29), atol=1e-8)
 
 
 def test_a_study_too_large_for_memory_is_refused_before_it_starts(monkeypatch):

@@ -291,3 +291,9 @@ def test_a_missing_code_in_a_column_that_is_no_feature_leaves_its_row_out(role):
     table = {"x": [1.5, 2, 3, 4.5], "y": [0, 3, 1, 2], "t": [1.5, 999.0, 2, 3]}
     study = study_of(table, "y", count=True, missing={"t": ["999"]}, **{role: "t"})
     assert_array_equal(gather(read_rows(pd.DataFrame(table), study)).target, [0, 1, 2])
+
+
+@pytest.mark.parametrize(("columns", "expected"), [(100, 8), (150, 6), (1_000, 4)])
+def test_very_many_columns_get_fewer_knots_each(columns, expected):
+    values = np.random.default_rng(0).normal(size=1_000)
+    assert len(knots_from(values, curved=True, positive=False, columns=columns)) == expected

@@ -12,6 +12,8 @@ _KNOTS = 8
 # A large table can place finer bends, and has a knot for each 9 in the root of its rows. A fit's
 # time grows with the square of the terms, so all the columns together get about this many at most.
 _ROOT_ROWS_A_KNOT, _ALL_KNOTS = 9, 200
+# Of very many columns each has fewer than the usual number, as no study could measure them all.
+_MOST_IN_ALL = 900
 _TAIL = 0.02
 FEWEST_KNOTS = 4
 """With fewer, a curve is no more than an effect for each value."""
@@ -35,9 +37,10 @@ def knots_from(values: Array, *, curved: bool, positive: bool, columns: int) -> 
     # Quantiles would all fall on a value that most rows share.
     varied = values[values != usual_value(values)]
     room_for = min(math.isqrt(len(values)) // _ROOT_ROWS_A_KNOT, _ALL_KNOTS // columns, MAX_KNOTS)
+    usual = min(_KNOTS, max(_MOST_IN_ALL // columns, FEWEST_KNOTS))
     # With fewer rows between them, the knots would trace the rows themselves.
     most = max(len(varied) // FEWEST_TO_COPY, 2)
-    points = _quantiles(varied, min(max(room_for, _KNOTS), most))
+    points = _quantiles(varied, min(max(room_for, usual), most))
     if not curved or len(points) < FEWEST_KNOTS:
         points = next(
             ends

@@ -35,7 +35,7 @@ def shaped(
     if kind == "category" or not (needed or choices.flexible):
         return {**settings, "log": log}
     values, curved = profile.points(settings), curve or choices.flexible
-    columns = columns if choices.flexible else max(len(choices.curve), 1)
+    columns = columns if choices.flexible and not curve else max(len(choices.curve), 1)
     values = values[values > 0] if log else values
     knots = knots_from(values, curved=curved, positive=log, columns=columns)
     if profile.span and not knots:

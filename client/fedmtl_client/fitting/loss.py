@@ -14,10 +14,12 @@ from fedmtl_client.tables.passes import Replay, each
 from fedmtl_client.tables.rows import Batch, Rows
 from fedmtl_common.arrays import Array, Mask
 from fedmtl_common.families.base import Block, Family
+from fedmtl_common.memory import require_memory
 from fedmtl_common.quadratic import Quadratic
 from fedmtl_common.terms.encoding import Encoding
 from fedmtl_common.terms.moments import Moments, Scale
 from fedmtl_common.threads import unlocked_property
+from fedmtl_common.wording import count
 
 Part = TypeVar("Part", Batch, Block)
 
@@ -47,6 +49,7 @@ class Loss:
         """On the scale of the rows' own `moments`, with what they show of their dispersion."""
         scale, first = moments.scale, next(iter(rows))
 
+        _require_room(moments.rows, len(scale.used))
         blocks = _Designed(rows, encoding, scale)
         size = moments.rows if first.extra is None else sum(family.sizes(b).sum() for b in rows)
         start = np.zeros(len(scale.used))
@@ -79,9 +82,9 @@ class Loss:
     def part(self, chosen: Mask, start: Array) -> "Loss":
         """The same loss of some of the rows, which are kept in memory if they are few enough."""
         blocks = _among(self.blocks, chosen)
-        if (count := int(chosen.sum())) * len(start) <= _KEPT_CELLS:
+        if (rows := int(chosen.sum())) * len(start) <= _KEPT_CELLS:
             blocks = list(blocks)
-        return Loss(self.family, blocks, count, start, self.repeats)
+        return Loss(self.family, blocks, rows, start, self.repeats)
 
     def split(self, held: Mask, start: Array) -> tuple["Loss", "Loss"]:
         """The loss of the rows that are not `held`, and of those that are."""
@@ -157,6 +160,15 @@ class _LongLoss(Loss):
             return rest, part
         # A loss that is a sum over rows is the whole's less the held rows'.
         return replace(rest, known=self.expansion - part.expand(self.expansion.centre)), part
+
+
+def _require_room(rows: int, size: int) -> None:
+    """As measured, a site's peak is 10 square matrices, and 28 if its rows fill every direction."""
+    require_memory(
+        8 * size * (10 * size + 18 * min(rows / 3, size)),
+        f"fitting {count(size, 'term')}",
+        "Give this machine more memory, or have the study leave out features or merge levels.",
+    )
 
 
 @dataclass(frozen=True)
