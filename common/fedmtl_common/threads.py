@@ -8,7 +8,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar, overload
 
@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 
 # Each thread holds a part in memory, and they all wait their turn between numpy's calls.
 THREADS = min(os.cpu_count() or 1, 4)
+_SHARED = ContextVar("The processors are already shared out", default=False)
 
 
 def in_threads(jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
@@ -34,14 +35,18 @@ def share_out(
     work: Callable[[Part], Result], parts: Iterable[Part], heavy: bool
 ) -> Iterator[Result]:
     """`map`, in threads if the work is `heavy`. Light work is mostly Python, which cannot share."""
-    if not heavy:
+    if not heavy or _SHARED.get():
         yield from map(work, parts)
         return
     from threadpoolctl import threadpool_limits
 
+    def job(part: Part) -> Result:
+        _SHARED.set(True)
+        return work(part)
+
     # BLAS's own threads gain far less, and beside ours they only compete.
     with threadpool_limits(1, "blas"):
-        yield from in_threads(partial(work, part) for part in parts)
+        yield from in_threads(partial(job, part) for part in parts)
 
 
 class unlocked_property(cached_property[Result]):

@@ -79,6 +79,8 @@ def run_study(
 
     def conclude(name: str) -> tuple[Fit, Assessment | None]:
         site, outcome = sites[name], state.finished.outcome(name)
+        # All that it has worked out is let go, since every site's together is most of the memory.
+        sites[name] = replace(site)
         if name not in assessed:
             return site.finish(outcome), None
         fit, held = site.conclude(outcome)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,13 @@ from fedmtl_client.fitting.posterior import Belief, Posterior
 from fedmtl_client.tables.passes import each
 from fedmtl_common.arrays import Array
 from fedmtl_common.families.base import Block, weigh
+from fedmtl_common.threads import share_out
 
 FOLDS = 5
 # A table with more than FOLDS times this many rows holds out one fold of about this size.
 MOST_HELD_OUT = 20_000
+# With this many terms a fold's time is nearly all in LAPACK, so the folds share the processors.
+_THREADED_TERMS = 150
 
 Method = Callable[[Likelihood], Array]
 """Fits the likelihood that it is given, and returns coefficients on its scale."""
@@ -45,14 +49,18 @@ def hold_out(
 
     The likelihoods differ only in their scales. `start` is near every fit, on that of their loss.
     """
-    whole, outcomes, predictors = fits[0][0].loss, [], []
-    for fold in range(folds.max() + 1):
+    whole = fits[0][0].loss
+
+    def without(fold: int) -> list[tuple[Block, Array]]:
         loss, held = whole.split(folds == fold, start)
         models = np.array([own.conversion @ fit(replace(own, loss=loss)) for own, fit in fits])
         models[:, 0] *= whole.family.has_shared_level
-        for block in held.blocks:
-            predictors.append(models @ block.design.T)
-            outcomes.append(replace(block, design=np.empty((len(block), 0))))
+        return [
+            (replace(b, design=np.empty((len(b), 0))), models @ b.design.T) for b in held.blocks
+        ]
+
+    parts = share_out(without, range(folds.max() + 1), len(start) >= _THREADED_TERMS)
+    outcomes, predictors = zip(*chain.from_iterable(parts), strict=True)
     return Block.join(outcomes), np.hstack(predictors)
 
 

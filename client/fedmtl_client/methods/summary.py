@@ -48,7 +48,7 @@ class _Summariser:
         row = exact.information[0, 0] * self._constant[0] ** 2 / self._total_weight
         residual_variance = 1.0
         if loss.family.has_residual_variance:
-            row = residual_variance = self._residual_variance()
+            row = residual_variance = self._residual_variance(exact)
         moments, shift, stated = self.view.moments, np.zeros(len(exact.score)), None
         if noise:
             leverage, rank = self.view.leverage, len(shift)
@@ -124,9 +124,8 @@ class _Summariser:
         information = view.basis.T @ near.information @ view.basis
         return Quadratic(centre, near.loss, near.score @ view.basis, information)
 
-    def _residual_variance(self) -> float:
+    def _residual_variance(self, near: Quadratic) -> float:
         loss = self.view.likelihood.loss
-        near = self._project(loss.expansion)
         squares = np.maximum(
             2 * near.loss - near.score @ np.linalg.solve(near.information, near.score), 0
         )

@@ -85,7 +85,7 @@ class Model(Settings):
     def save(self, folder: str | PathLike[str]) -> None:
         content = self.__pydantic_serializer__.to_json(self, indent=1, exclude_none=True)
         # Each of a site's coefficients, and each row of its covariance, takes one line.
-        write_whole(Path(folder, FILE_NAME), re.sub(rb"\n {4}(?: +|(?=[]}]))", b" ", content))
+        write_whole(Path(folder, FILE_NAME), re.sub(rb"\n    (?: +|(?=[]}]))", b" ", content))
 
     def predict(self, data: Source, *, aliases: GivenAliases = None) -> Array:
         """For each row, the column `prediction` of `fedmtl predict`."""

@@ -23,7 +23,7 @@ from fedmtl_client.sources.text import encoding_hint, open_text, read_lines
 _DELIMITERS = ",;\t|"
 _FIRST_CHARACTERS = 1 << 20
 _BLOCK_CHARACTERS = 1 << 22
-_WIDE = 200
+_WIDE = 1_000
 _MOST_GROWTH = 3
 
 
