@@ -1,12 +1,13 @@
 """Wide studies and many sites, from a CSV file to the reports: python -m benchmarks.scale [NAME...]
 
-The time is the processor's and the memory the peak, both of a real `fedmtl simulate` process.
+The times and the peak memory are those of a real `fedmtl simulate` process, from start to exit.
 """
 
 import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -57,18 +58,21 @@ def measure(name: str) -> Row:
         flags = ["--target", "target", "--site-column", "site", "--out", out]
         flags += ["--category", "ward"] * ("ward" in columns)
         command = [*FEDMTL, "simulate", table, *flags]
+        began = time.monotonic()
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
             _, status, usage = os.wait4(process.pid, 0)
+        taken = time.monotonic() - began
         if status:
             raise SystemExit(f"simulate failed on {name}")
         size = (out / "model.json").stat().st_size / 1e6
-    taken, memory = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1_024 / 1e6
+    effort, memory = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1_024 / 1e6
     return (
-        *(name, duration(taken), goal(f"{seconds} s", taken <= seconds)),
+        *(name, duration(taken), goal(f"{seconds} s", taken <= seconds), duration(effort)),
         *(f"{memory:,.0f} MB", goal(f"{megabytes:,} MB", memory <= megabytes), f"{size:.1f} MB"),
     )
 
 
 if __name__ == "__main__":
-    header = "sites × rows × features", "`simulate`", "goal", "memory", "goal", "`model.json`"
+    times = "`simulate`", "goal", "processor time"
+    header = "sites × rows × features", *times, "memory", "goal", "`model.json`"
     print_table(header, map(measure, sys.argv[1:] or list(SHAPES)[:-1]))

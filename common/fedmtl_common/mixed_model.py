@@ -57,11 +57,7 @@ class Measured:
 
     def marginal(self, variances: Array) -> "Marginal":
         """With each site's own deviation from μ integrated out."""
-        rank = self.values.shape[1]
-        covariance = (self.design * variances) @ self.design.mT
-        # Without the second part, rounding can cancel the I at a site whose units are far off.
-        covariance += np.eye(rank) * (1 + 1e-13 * rank * covariance)
-        whiten = whitening(covariance)
+        whiten = marginal_whitening(self.design, variances)
         return Marginal(whiten @ self.design, apply(whiten, self.values), whiten, variances)
 
 
@@ -102,3 +98,12 @@ class Marginal:
 
     def _carried(self, covariance: Array) -> Array:
         return (self.root.reshape(-1, len(covariance)) @ covariance).reshape(self.root.shape)
+
+
+def marginal_whitening(design: Array, covariance: Array) -> Array:
+    """(K, r, r) that of I + F·T·Fᵀ for each site's design F. T is (d, d), or its diagonal (d,)."""
+    marginal = (design * covariance if covariance.ndim == 1 else design @ covariance) @ design.mT
+    diagonals = np.einsum("kii->ki", marginal)
+    # Without the second part, rounding can cancel the I at a site whose units are far off.
+    diagonals += 1 + 1e-13 * design.shape[1] * diagonals
+    return whitening(marginal)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedmtl_common.algebra import apply
+from fedmtl_common.algebra import apply, whitening
 from fedmtl_common.arrays import Array, Indices
 from fedmtl_common.methods.fusion import Summary
 from fedmtl_common.mixed_model import Measured
@@ -97,8 +97,7 @@ class Expansions:
         for node, weight in zip((_PATH_NODES + 1) / 2, _PATH_WEIGHTS / 2, strict=True):
             score = score - weight * apply(self._curvature(self.point + node * step), step)
         curvature = self._curvature(point)
-        root = np.linalg.cholesky(curvature + self.noise[..., None] * identity)
-        whiten = np.asarray(np.linalg.inv(root), dtype=np.float64)
+        whiten = whitening(curvature + self.noise[..., None] * identity)
         values = apply(whiten, score + apply(curvature, point))
         return Measured(whiten @ curvature @ self.design, values), whiten
 

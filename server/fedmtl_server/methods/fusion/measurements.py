@@ -12,8 +12,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from fedmtl_common.algebra import apply, weighted_gram, whitening
+from fedmtl_common.algebra import apply, weighted_gram
 from fedmtl_common.arrays import Array, Indices, Mask
+from fedmtl_common.mixed_model import marginal_whitening
 from fedmtl_common.threads import share_out
 
 T = TypeVar("T")
@@ -104,15 +105,10 @@ class Measurements:
         log_determinant = np.empty(len(self))
 
         def fill(sites: Indices, rows: Indices) -> None:
-            design, diagonal = self.design[rows], np.arange(rows.shape[1])
-            scaled = design * covariance if covariance.ndim == 1 else design @ covariance
-            marginal = scaled @ design.mT
-            # Without the factor, rounding can cancel the I at a site whose units are far off.
-            marginal[:, diagonal, diagonal] *= 1 + 1e-13 * len(diagonal)
-            marginal[:, diagonal, diagonal] += 1
-            whiten = whitening(marginal)
+            design = self.design[rows]
+            whiten = marginal_whitening(design, covariance)
             root[rows], values[rows] = whiten @ design, apply(whiten, self.values[rows])
-            log_determinant[sites] = -2 * np.log(whiten[:, diagonal, diagonal]).sum(axis=1)
+            log_determinant[sites] = -2 * np.log(whiten.diagonal(axis1=1, axis2=2)).sum(axis=1)
 
         list(self.layout.each_run(fill))
         return Information(root, values, self.layout, log_determinant)

@@ -58,7 +58,7 @@ def _excess_directions(model: Hierarchy, information: Information) -> Array:
     """
     sites, spreads = len(model.scores), np.sqrt(model.variances.values)
     total = information.precision * np.outer(spreads, spreads) + np.eye(len(spreads))
-    whiten = whitening(total[None])[0].T
+    whiten = whitening(total).T
     measured = max(len(spreads) - (whiten**2).sum(), 0)
     edge = (1 + np.sqrt(measured / sites)) ** 2
     edge *= _EDGE_MARGIN * len(spreads) / (len(spreads) + _ABSORBED)
