@@ -87,4 +87,5 @@ def read_lines(name: str, text: TextIO, size: int) -> str:
         ) from None
     if len(rest) == MAX_LINE_CHARACTERS:
         raise TableError(f"{name} has a line longer than {MAX_LINE_CHARACTERS:,} characters.")
-    return start + rest
+    # Files that were joined end to end each bring their own byte-order mark.
+    return (start + rest).replace("\ufeff", "")
