@@ -1,5 +1,6 @@
 """Files that survive a crash or a power cut, and folders kept to one process and out of git."""
 
+import errno
 import os
 import sys
 import time
@@ -63,8 +64,17 @@ def _replace(draft: Path, path: Path, patience: float) -> None:
     draft.replace(path)
 
 
+def require_folder(folder: Path) -> None:
+    """It need not exist yet, but no file may stand in its way."""
+    for part in (folder, *folder.parents):
+        if part.is_file():
+            fault = "it is a file, and a folder is needed there; choose another path"
+            raise NotADirectoryError(errno.ENOTDIR, fault, str(part))
+
+
 def _make_folder(folder: Path) -> None:
     new = [part for part in (folder, *folder.parents) if not part.exists()]
+    require_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
     for part in new:
         sync_folder(part.parent)

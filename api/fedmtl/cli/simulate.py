@@ -17,6 +17,7 @@ from fedmtl_client.decoding.aliases import Aliases
 from fedmtl_client.privacy.policy import Policy
 from fedmtl_client.tables.training import Sites, read_sites
 from fedmtl_common.errors import FedmtlError
+from fedmtl_common.files import require_folder
 from fedmtl_common.study.study import Study
 from fedmtl_common.wording import count
 from fedmtl_server.storage.folder import StudyFolder
@@ -70,6 +71,7 @@ def run(arguments: Namespace) -> None:
 
 def _require_free(out: Path) -> None:
     """A simulation replaces an earlier one, and nothing else."""
+    require_folder(out)
     path = out.resolve()
     parent = StudyFolder(path.parent)
     reserved = parent.study_file.exists() and path in (parent.results, parent.state)
