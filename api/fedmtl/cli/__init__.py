@@ -44,6 +44,10 @@ def _run(arguments: Namespace) -> int:
     except MemoryError as error:
         need = f" ({error})" if str(error) else ""
         return _fail(f"Error: out of memory{need}. Allow more, or use fewer columns.{again}")
+    except RuntimeError as error:
+        if "start new thread" not in str(error):
+            raise
+        return _fail(f"Error: cannot start a thread. Allow more processes, or more memory.{again}")
     except ImportError as error:
         return _fail(
             f"Error: `fedmtl {arguments.command}` needs a library that cannot be loaded here "
