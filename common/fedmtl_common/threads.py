@@ -5,9 +5,11 @@ many threads there are.
 """
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar, overload
@@ -18,6 +20,7 @@ Result = TypeVar("Result")
 # Each thread holds a part in memory, and they all wait their turn between numpy's calls.
 THREADS = min(os.cpu_count() or 1, 4)
 _SHARED = ContextVar("The processors are already shared out", default=False)
+_LIMITING = threading.Lock()
 
 
 def in_threads(jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
@@ -38,15 +41,27 @@ def share_out(
     if not heavy or _SHARED.get():
         yield from map(work, parts)
         return
-    from threadpoolctl import threadpool_limits
 
     def job(part: Part) -> Result:
         _SHARED.set(True)
         return work(part)
 
-    # BLAS's own threads gain far less, and beside ours they only compete.
-    with threadpool_limits(1, "blas"):
+    with _one_blas_thread():
         yield from in_threads(partial(job, part) for part in parts)
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """BLAS's own threads gain far less than ours, and beside ours they only compete."""
+    from threadpoolctl import threadpool_limits
+
+    with ExitStack() as held:
+        # The limit is the whole process's. A second fit, in another of the caller's threads, would
+        # take it for the caller's own setting, and put it back for good.
+        if _LIMITING.acquire(blocking=False):
+            held.callback(_LIMITING.release)
+            held.enter_context(threadpool_limits(1, "blas"))
+        yield
 
 
 class unlocked_property(cached_property[Result]):
