@@ -25,13 +25,17 @@ _LIMITING = threading.Lock()
 
 def in_threads(jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
     coming: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(THREADS) as pool:
+    pool = ThreadPoolExecutor(THREADS)
+    try:
         for job in jobs:
             coming.append(pool.submit(copy_context().run, job))
             if len(coming) > THREADS:
                 yield coming.popleft().result()
         while coming:
             yield coming.popleft().result()
+    finally:
+        # Ctrl-C has to wait for the jobs that have begun, but for no more.
+        pool.shutdown(cancel_futures=True)
 
 
 def share_out(

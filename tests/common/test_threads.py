@@ -1,13 +1,13 @@
 """Work in threads leaves the caller's process as it was."""
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from fedmtl_common.threads import share_out
+from fedmtl_common.threads import THREADS, share_out
 
 
 def blas_threads():
@@ -31,6 +31,23 @@ def test_an_error_in_a_thread_reaches_the_caller_and_lifts_the_limit():
     with pytest.raises(ValueError, match="'x'"):
         list(share_out(int, ["1", "x", "3"], heavy=True))
     assert blas_threads() == before
+
+
+def test_no_job_begins_after_ctrl_c(monkeypatch):
+    begun, cancelled, cancel = [], threading.Event(), Future.cancel
+
+    def work(part):
+        begun.append(part)
+        cancelled.wait(10)
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Future, "result", interrupt)
+    monkeypatch.setattr(Future, "cancel", lambda future: (cancel(future), cancelled.set()))
+    with pytest.raises(KeyboardInterrupt):
+        list(share_out(work, range(20), heavy=True))
+    assert THREADS not in begun
 
 
 def test_a_command_says_when_it_may_start_no_thread(cli, tmp_path, monkeypatch):
