@@ -248,5 +248,5 @@ def test_school_meets_its_mark(cli, datasets, tmp_path):
 def test_a_missing_or_damaged_file_gets_one_message(cli, tmp_path):
     assert "no model" in cli("predict", tmp_path, "x.csv", code=1).err
     (tmp_path / "model.json").write_text("{")
-    assert "damaged" in cli("predict", tmp_path, "x.csv", code=1).err
+    assert "or it is damaged" in cli("predict", tmp_path, "x.csv", code=1).err
     assert "No such file" in cli("check", tmp_path / "a.invite", "x.csv", code=1).err

@@ -68,7 +68,9 @@ def test_a_clock_that_is_behind_is_named_at_either_end(cli, deploy, monkeypatch)
     (deployment.root / "sitecustomize.py").write_text(program)
     path = os.pathsep.join([str(deployment.root), os.environ.get("PYTHONPATH", "")])
     deployment.serve(env=os.environ | {"PYTHONPATH": path}).says("Listening")
-    assert "clock" in cli(*deployment.join_arguments("east", "--wait", 0), code=75).err
+    assert (
+        "this machine's clock" in cli(*deployment.join_arguments("east", "--wait", 0), code=75).err
+    )
 
 
 def test_names_are_looked_up_by_the_system(deployment):

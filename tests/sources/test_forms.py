@@ -92,10 +92,19 @@ def test_draft_finds_the_same_types(tmp_path, form):
     assert study.target.binary
 
 
-@pytest.mark.parametrize("form", ["units", "blank row", "header again", "totals and footnote"])
-def test_skipped_rows_are_noted(tmp_path, any_length, form):
-    notes = read_rows(save(tmp_path, FORMS[form]), STUDY).notes
-    assert any("skipped" in note for note in notes)
+@pytest.mark.parametrize(
+    ("form", "row", "reason"),
+    [
+        ("units", 2, "it holds units"),
+        ("blank row", 21, "every cell is empty"),
+        ("header again", 21, "it repeats the header"),
+        ("totals and footnote", 42, "it sums up other rows"),
+        ("totals and footnote", 44, "it holds a footnote"),
+    ],
+)
+def test_skipped_rows_are_noted(tmp_path, any_length, form, row, reason):
+    path = save(tmp_path, FORMS[form])
+    assert f"{path}, row {row}: skipped, as {reason}." in read_rows(path, STUDY).notes
 
 
 def test_a_column_of_numbers_keeps_its_spelling(tmp_path, any_length):
