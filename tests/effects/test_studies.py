@@ -126,11 +126,14 @@ def test_a_sites_own_estimates_are_its_unpenalised_fit():
 @pytest.mark.parametrize("outcome", ["binary", "count", "survival"])
 @pytest.mark.parametrize("level", [-3, -30])
 def test_a_handful_of_events_or_none_gives_no_wild_answer(outcome, level):
+    answered = 0
     for seed in range(6):
         random = np.random.default_rng(seed)
         batches = [site_rows(outcome, random, 30, 0.5, level=level) for _ in range(5)]
         effect, error = treatment(findings_of(study_of(outcome), batches))
         assert np.isnan(effect) or abs(effect - 0.5) < 4 * error
+        answered += np.isfinite(effect)
+    assert level == -30 or answered >= 4, "a handful of events is usually enough for an answer"
 
 
 @pytest.mark.parametrize("name", ["exam", "azpro", "contraception"])

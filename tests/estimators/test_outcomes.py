@@ -95,7 +95,7 @@ def test_a_parameter_does_what_its_flag_does(chosen):
     X, y = frame.drop(columns="y"), frame["y"]
     predicted = FusionRegressor(site_column="site", **chosen).fit(X, y).predict(X)
     expected = simulated("number", frame, **chosen).model("site").predict(frame)
-    np.testing.assert_allclose(predicted, expected, atol=0.05 if "method" in chosen else 1e-6)
+    np.testing.assert_allclose(predicted, expected, atol=1e-6)
     plain = FusionRegressor(site_column="site").fit(X[COLUMNS], y).predict(X)
     assert np.abs(predicted - plain).max() > 1e-4
 

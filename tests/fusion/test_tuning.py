@@ -75,7 +75,7 @@ def test_an_ordinary_study_is_seldom_fitted_again_without_a_suspect():
         for random in generators(12):
             World.draw(random).run()
     fits = fit.call_count / 12
-    assert fits < 1.5
+    assert 1 <= fits < 1.5
 
 
 def test_a_site_that_hides_in_the_spread_that_it_makes_is_named():

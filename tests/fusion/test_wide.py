@@ -36,6 +36,7 @@ def test_lacking_levels_are_held_apart_at_little_cost(monkeypatch):
     whole = run_study(study, rows)
     assert short.state.finished.outcome("s03").covariance.shape == (11, 11)
     assert short.fits["s03"].covariance.shape == (12, 12)
+    assert whole.fits["s03"].covariance.shape == (LEVELS, LEVELS)
     every = np.arange(LEVELS)[:, None] * 1.0
     models = [run.model("site") for run in (short, whole)]
     predictions = [model.predictor.linear(every, 4) for model in models]

@@ -11,6 +11,7 @@ from fedmtl_client.methods.mocha import site as site_half
 from fedmtl_client.privacy.policy import UNGUARDED, Policy
 from fedmtl_client.tables.rows import Batch
 from fedmtl_common.errors import FedmtlError
+from fedmtl_common.protocol.wire import content_hash
 from fedmtl_common.study.study import Study
 from fedmtl_server.methods.mocha import Run
 from tests.fusion.studies import draw_rows, numeric_study
@@ -139,7 +140,7 @@ def test_a_row_outside_the_view_changes_no_message():
 
     first = messages(1e3)
     assert any(getattr(message, "surprise", None) is not None for message in first)
-    assert repr(first) == repr(messages(-1e5))
+    assert list(map(content_hash, first)) == list(map(content_hash, messages(-1e5)))
 
 
 def test_too_many_rows_are_refused(monkeypatch):

@@ -95,6 +95,7 @@ def test_of_very_many_sites_some_are_validated_with_the_same_errors(monkeypatch)
     monkeypatch.setattr(comparison, "MOST_VALIDATED", 4)
     some = compare_by_folds(run)
     assert some.held_out_by.endswith("at 4 of the 12 sites")
+    assert len(some.sites) == 4
     for score in some.sites:
         assert score.fedmtl == every[score.site].fedmtl
         assert score.shared == pytest.approx(every[score.site].shared, rel=0.05)

@@ -76,12 +76,14 @@ def test_the_check_of_the_hazards_is_the_score_test_worked_event_by_event():
     ("rows", "drift", "least", "most"), [(60, 0, 0, 0.07), (300, 0, 0.02, 0.07), (300, 0.3, 0.8, 1)]
 )
 def test_the_check_keeps_its_level_at_a_shrunken_fit_and_a_rare_level(rows, drift, least, most):
-    random, rejected = np.random.default_rng(0), []
+    random, rejected, tested = np.random.default_rng(0), [], 0
     for _ in range(300):
         block = draw(random, rows, drift)
         tests = check_proportional_hazards(block, block.design @ [0.6, 0.2], EACH)
         found = {each.feature: each.p_value for each in tests}
         rejected.append([found.get(name, 1) < 0.05 for name in EACH])
+        tested += found.keys() == EACH.keys()
+    assert tested > 0.95 * len(rejected)
     number, rare = np.mean(rejected, axis=0)
     assert least <= number <= most and (drift or rare <= 0.07)
 
