@@ -74,6 +74,7 @@ def test_the_demo_runs_twice_and_keeps_the_sites_apart(engine, image, project, t
     first = (results / "mocha/sites/ashford/sent.jsonl").read_text()
     output = demo.run("up")
     assert (results / "notes.txt").read_text() == "mine"
+    assert not (results / "fusion/stale.csv").exists()
     (results / "notes.txt").unlink()
     assert_reports(output, results)
     # Each process says hello with a random number, so an equal record would be a copy.
