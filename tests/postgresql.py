@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -11,6 +10,8 @@ from pathlib import Path
 
 import psycopg
 import pytest
+
+from fedmtl.demo.run import free_port
 
 PASSWORD = "s3cr@t/%word"
 
@@ -25,11 +26,6 @@ class PostgreSQL:
 
     def connect(self):
         return psycopg.connect(self.url, password=PASSWORD, autocommit=True)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import numpy as np
 from fedmtl_client.tables.rows import Batch
 from fedmtl_common.study.study import Study
 
+BINARY = {"type": "binary", "positive": ["1"], "negative": ["0"]}
 LEVELS = ("a", "b", "c")
 SITES = ("east", "north", "south", "west")
 
@@ -14,7 +15,7 @@ SITES = ("east", "north", "south", "west")
 def small_study(method="fusion", *, binary=False, schedule=None, **options):
     target = {"name": "y"}
     if binary:
-        target |= {"type": "binary", "positive": ["1"], "negative": ["0"]}
+        target |= BINARY
     content = {
         "target": target,
         "features": [

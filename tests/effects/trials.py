@@ -5,13 +5,13 @@ import numpy as np
 from fedmtl.simulation.local import run_study
 from fedmtl_client.tables.rows import Batch
 from fedmtl_common.study.study import Study
+from tests.studies import BINARY
 
-CLASSES = {"type": "binary", "positive": ["1"], "negative": ["0"]}
 TARGETS = {
     "number": {},
-    "binary": CLASSES,
+    "binary": BINARY,
     "count": {"type": "count", "exposure": "years"},
-    "survival": {"type": "survival", "event": {"name": "died", **CLASSES}},
+    "survival": {"type": "survival", "event": {"name": "died", **BINARY}},
 }
 
 

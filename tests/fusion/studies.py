@@ -10,9 +10,9 @@ from fedmtl_client.privacy.policy import Policy
 from fedmtl_client.tables.rows import Batch
 from fedmtl_common.study.study import Study
 from fedmtl_common.terms.moments import Scale
+from tests.studies import BINARY
 
 EXACT = Policy(noise=0)
-BINARY = {"type": "binary", "positive": ["1"], "negative": ["0"]}
 
 
 def numeric_study(features, *, binary=False, **settings):

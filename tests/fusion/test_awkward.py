@@ -9,7 +9,8 @@ from fedmtl.simulation.local import run_study
 from fedmtl_client.privacy.policy import UNGUARDED, Policy
 from fedmtl_client.tables.rows import Batch
 from fedmtl_common.study.study import Study
-from tests.fusion.studies import BINARY, World, with_column
+from tests.fusion.studies import World, with_column
+from tests.studies import BINARY
 
 pytestmark = pytest.mark.filterwarnings("error")
 FIRST = ["site0000"]

@@ -14,7 +14,8 @@ from fedmtl_client.privacy.policy import Policy
 from fedmtl_client.tables.rows import Batch
 from fedmtl_common.study.study import Study
 from fedmtl_server.methods.fusion import fuse_gaussians, odd, structure
-from tests.fusion.studies import BINARY, EXACT, World, numeric_study
+from tests.fusion.studies import EXACT, World, numeric_study
+from tests.studies import BINARY
 
 SEED = 0
 

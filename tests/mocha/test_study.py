@@ -16,6 +16,7 @@ from fedmtl_common.study.study import Study
 from fedmtl_server.methods.mocha import Run
 from tests.fusion.studies import draw_rows, numeric_study
 from tests.mocha.studies import begin, counts, draw, fresh, play_round
+from tests.studies import BINARY
 
 PROBE = np.random.default_rng(1).normal(size=(200, 3))
 KINDS = [{}, {"binary": True}, {"binary": True, "loss": "hinge"}]
@@ -174,7 +175,7 @@ def test_counts_give_back_their_rates(consent):
 def test_a_method_that_cannot_fit_the_target_says_what_to_use(method, kind):
     target = {"name": "y", "type": kind}
     if kind == "survival":
-        target["event"] = {"name": "died", "type": "binary", "positive": ["1"], "negative": ["0"]}
+        target["event"] = {"name": "died", **BINARY}
     with pytest.raises(FedmtlError, match="use the method fusion"):
         numeric_study(2, target=target, method={"name": method})
 

@@ -9,6 +9,7 @@ from fedmtl_client.fitting.newton import Normal
 from fedmtl_client.methods.mocha.own_fit import without_own_pull
 from fedmtl_client.tables.rows import Batch
 from fedmtl_common.study.study import Study
+from tests.studies import BINARY
 
 
 def test_taking_out_its_own_pull_keeps_the_fit_and_recovers_the_others_own_estimate():
@@ -29,7 +30,7 @@ def test_taking_out_its_own_pull_keeps_the_fit_and_recovers_the_others_own_estim
 
 @pytest.mark.parametrize(("loss", "chance"), [("logistic", np.log(2)), ("hinge", 0.47)])
 def test_no_gain_is_found_in_coin_flips(loss, chance):
-    target = {"name": "y", "type": "binary", "positive": ["1"], "negative": ["0"]}
+    target = {"name": "y", **BINARY}
     features = [{"name": f"x{number}"} for number in range(25)]
     method = {"name": "mocha", "loss": loss}
     study = Study.parse({"target": target, "features": features, "method": method}, "the test")

@@ -4,6 +4,7 @@ import numpy as np
 
 from fedmtl_client.tables.rows import Batch
 from fedmtl_common.study.study import Study
+from tests.studies import BINARY
 
 
 def algorithm_1(estimates, variances, iterations, threshold=0.0):
@@ -16,7 +17,7 @@ def algorithm_1(estimates, variances, iterations, threshold=0.0):
 
 
 def make_study(features=3, binary=False, weight=None, **options):
-    classes = {"type": "binary", "positive": ["1"], "negative": ["0"]} if binary else {}
+    classes = BINARY if binary else {}
     content = {
         "target": {"name": "y", **classes},
         "features": [{"name": f"x{index}"} for index in range(features)],

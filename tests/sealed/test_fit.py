@@ -12,10 +12,9 @@ from fedmtl_client.tables.rows import Batch
 from fedmtl_client.transport.site import Site
 from fedmtl_common.errors import FedmtlError
 from tests.sealed.studies import STUDY, study_of
-from tests.studies import SITES, small_batch, small_rows, small_study
+from tests.studies import BINARY, SITES, small_batch, small_rows, small_study
 
 EAST, NORTH, SOUTH, WEST = SITES
-CLASSES = {"type": "binary", "positive": ["1"], "negative": ["0"]}
 
 
 def effects_of(run):
@@ -55,7 +54,7 @@ def test_a_number_gets_the_restricted_likelihood_fit_of_the_pooled_rows():
 
 def test_two_classes_at_tiny_sites_get_the_fit_that_integration_gives():
     """The sites' modes alone, without Laplace's slope, would give an effect about 10% too small."""
-    random, study = np.random.default_rng(3), study_of("x", target=CLASSES)
+    random, study = np.random.default_rng(3), study_of("x", target=BINARY)
     x = random.normal(size=(60, 8))
     y = -1 + 1.5 * random.normal(size=(60, 1)) + x + random.logistic(size=x.shape) > 0
     rows = {f"s{k}": [Batch(x[k, :, None], y[k].astype(float))] for k in range(len(x))}
@@ -85,7 +84,7 @@ def test_counts_and_times_find_their_effect_though_one_site_has_no_events(outcom
             else (times < years, np.minimum(times, years))
         )
         rows[site] = [Batch(x[:, None], target.astype(float), extra=extra[:, None])]
-    settings = {"exposure": "t"} if outcome == "count" else {"event": {"name": "e", **CLASSES}}
+    settings = {"exposure": "t"} if outcome == "count" else {"event": {"name": "e", **BINARY}}
     run = run_study(study_of("x", target={"type": outcome, **settings}), rows)
     assert effects_of(run)[0][1] == pytest.approx(0.5, abs=0.1)
     fit = run.fits[WEST]

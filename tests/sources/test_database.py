@@ -7,13 +7,14 @@ from urllib.parse import quote
 import pytest
 from numpy.testing import assert_array_equal
 
+from fedmtl.demo.run import free_port
 from fedmtl_client.decoding.aliases import NO_ALIASES
 from fedmtl_client.decoding.faults import TableError
 from fedmtl_client.sources import sheet
 from fedmtl_client.sources.database import PASSWORD_VARIABLE
 from fedmtl_client.sources.opening import open_sheet
 from fedmtl_common.errors import FedmtlError, PassingError
-from tests.postgresql import PASSWORD, free_port
+from tests.postgresql import PASSWORD
 from tests.sources.saving import database_file, in_postgresql, in_sqlite
 from tests.tables.clinic import one_feature, patients, read, save
 

@@ -11,6 +11,7 @@ from fedmtl_client.tables.rows import gather
 from fedmtl_client.tables.training import read_rows
 from fedmtl_common.study.study import Study
 
+COUNT = 120
 HEADER = ["id", "age", "income", "région", "seen", "smoker", "ill"]
 HEART = "age,sex,cp,trestbps,chol,fbs,restecg,thalach,exang,oldpeak,slope,ca,thal,num"
 REGIONS = ["Nord", "Süd", "King's, Lynn"]
@@ -54,6 +55,10 @@ def patients(count=40, seed=0):
         for number, row in enumerate(matrix)
     ]
     return rows, matrix
+
+
+def cycle(*values, count=COUNT):
+    return [values[number % len(values)] for number in range(count)]
 
 
 def as_text(rows, header=HEADER, **dialect):

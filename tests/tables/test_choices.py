@@ -16,14 +16,9 @@ from fedmtl_client.tables.rows import gather
 from fedmtl_client.tables.training import read_rows
 from fedmtl_common.errors import FedmtlError
 from fedmtl_common.study.study import Study
-from tests.tables.clinic import one_feature, save, saved
+from tests.tables.clinic import COUNT, cycle, one_feature, save, saved
 
 RANDOM = np.random.default_rng(0)
-COUNT = 120
-
-
-def cycle(*values):
-    return [values[number % len(values)] for number in range(COUNT)]
 
 
 TABLE = {

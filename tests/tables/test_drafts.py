@@ -1,5 +1,7 @@
 """Studies drafted from samples and dictionaries, and the file that they are written to."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,19 +13,13 @@ from fedmtl_client.tables.rows import gather
 from fedmtl_client.tables.training import read_rows
 from fedmtl_common.study.study import Study
 from fedmtl_common.study.toml import render_study
+from tests.tables import clinic
 from tests.tables.clinic import HEART, STUDY, as_text, save
 
 COUNT = 60
+cycle = partial(clinic.cycle, count=COUNT)
 RANDOM = np.random.default_rng(0)
 BASE = {"x": RANDOM.normal(size=COUNT), "y": RANDOM.normal(size=COUNT)}
-
-
-def cycle(*values):
-    return [values[number % len(values)] for number in range(COUNT)]
-
-
-def draft_from_dictionary(path, target, **choices):
-    return draft_study([path], target, **choices)
 
 
 def features(draft):
@@ -212,7 +208,7 @@ def test_a_dictionary(tmp_path):
     path = save(tmp_path, DICTIONARY)
     sample = save(tmp_path, "name,type,died\n1,2,1\n3,4,0\n", "sample.csv")
     assert list(features(draft_study([sample], "died"))) == ["name", "type"]
-    draft = draft_from_dictionary(path, "died")
+    draft = draft_study([path], "died")
     found = {name: f.model_dump(exclude_defaults=True) for name, f in features(draft).items()}
     assert found.pop("chol") == {
         "name": "chol",
@@ -237,10 +233,10 @@ def test_a_dictionary(tmp_path):
 def test_a_dictionary_labels_the_target_and_keeps_long_descriptions_as_comments(tmp_path):
     story = "measured at rest " * 5 + "twice"
     text = f"column,type,levels,description\nx,number,,{story}\ny,binary,0 = well|1 = ill,State\n"
-    draft = draft_from_dictionary(save(tmp_path, text), "y")
+    draft = draft_study([save(tmp_path, text)], "y")
     assert (draft.study.target.shown_name, draft.study.target.shown_outcome) == ("State", "= ill")
     assert (features(draft)["x"].label, draft.comments["x"]) == (None, story)
-    bounded = draft_from_dictionary(save(tmp_path, text), "x", positive=[">=6.5"]).study.target
+    bounded = draft_study([save(tmp_path, text)], "x", positive=[">=6.5"]).study.target
     assert (bounded.binary, bounded.at_least) == (True, 6.5)
 
 
@@ -249,7 +245,7 @@ def test_a_dictionary_labels_the_target_and_keeps_long_descriptions_as_comments(
 )
 def test_a_dictionary_fault_names_its_row(tmp_path, right, wrong):
     with pytest.raises(TableError, match="row 4"):
-        draft_from_dictionary(save(tmp_path, DICTIONARY.replace(right, wrong)), "died")
+        draft_study([save(tmp_path, DICTIONARY.replace(right, wrong))], "died")
 
 
 @pytest.mark.parametrize("method", ["fusion", "fusion-paper", "mocha"])

@@ -14,16 +14,11 @@ from fedmtl_client.tables.rows import gather
 from fedmtl_client.tables.training import read_rows, read_sites
 from fedmtl_common.study.study import Study
 from tests.sources.saving import workbook
-from tests.tables.clinic import column, one_feature, read, save, saved
+from tests.tables.clinic import COUNT, column, cycle, one_feature, read, save, saved
 
 RANDOM = np.random.default_rng(0)
-COUNT = 120
 BASE = {"x": RANDOM.normal(50, 10, COUNT).round(2), "y": RANDOM.normal(size=COUNT).round(3)}
 DATE = one_feature(type="date")
-
-
-def cycle(*values):
-    return [values[number % len(values)] for number in range(COUNT)]
 
 
 def drafted(source, **choices):
