@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import subprocess
 import sys
 import time
@@ -13,6 +14,7 @@ import numpy as np
 
 from fedmtl.demo.run import free_port
 from fedmtl.simulation import local
+from fedmtl_client.model.model import load_model
 from fedmtl_client.privacy.policy import Policy
 from fedmtl_client.transport.site import Site
 from fedmtl_client.transport.state import site_secret
@@ -97,6 +99,18 @@ class Deployment:
         for process in [self.serve(), *(self.join(site, *flags) for site in self.rows)]:
             process.ends()
 
+    def sent(self, site, kind):
+        """The content of each such message in the site's log, less a line still being written."""
+        path = self.out(site) / "sent.jsonl"
+        lines = path.read_text().split("\n")[:-1] if path.exists() else []
+        return [entry["content"] for entry in map(json.loads, lines) if entry["kind"] == kind]
+
+    def assert_predicts_as(self, expected, sites, tolerance):
+        for site in sites:
+            table = self.table(site)
+            predictions = load_model(self.out(site)).predict(table)
+            np.testing.assert_allclose(predictions, expected.predict(table), rtol=0, atol=tolerance)
+
     def close(self):
         for process in self._started:
             process.kill()
@@ -110,6 +124,12 @@ def model_in_process(study, rows, out, **policy):
 
     with patch.object(local, "Site", site):
         return local.run_study(study, rows, Policy(allow_logistic=False, **policy)).model("site")
+
+
+def assert_as_in_process(deployment, tolerance=1e-9, rows=None):
+    rows = rows or deployment.rows
+    expected = model_in_process(deployment.study, rows, deployment.out)
+    deployment.assert_predicts_as(expected, rows, tolerance)
 
 
 def until(condition, seconds=120):

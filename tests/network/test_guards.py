@@ -19,8 +19,7 @@ from fedmtl_common.protocol.link import message_limit
 from fedmtl_common.protocol.messages import Call, Envelope, Hello
 from fedmtl_common.protocol.wire import from_bytes, to_bytes
 from fedmtl_server.storage.roster import invite_sites
-from tests.network.test_study import assert_as_in_process
-from tests.processes import until
+from tests.processes import assert_as_in_process, until
 from tests.studies import SITES, small_batch, small_rows, small_study, write_table
 
 EAST, NORTH, SOUTH, WEST = SITES

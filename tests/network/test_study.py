@@ -12,7 +12,12 @@ import pytest
 import fedmtl
 from fedmtl.demo.run import free_port
 from fedmtl_server.storage.roster import invite_sites
-from tests.processes import Deployment, Process, column, model_in_process, until
+from tests.processes import (
+    Process,
+    assert_as_in_process,
+    column,
+    until,
+)
 from tests.studies import SITES, small_batch, small_rows, small_study, write_table
 
 EAST, NORTH, SOUTH, WEST = SITES
@@ -27,22 +32,9 @@ LONG = {
 }
 
 
-def assert_as_in_process(deployment, tolerance=1e-9, rows=None):
-    expected = model_in_process(deployment.study, rows or deployment.rows, deployment.out)
-    for site in rows or deployment.rows:
-        table = deployment.table(site)
-        predictions = fedmtl.load_model(deployment.out(site)).predict(table)
-        np.testing.assert_allclose(predictions, expected.predict(table), rtol=0, atol=tolerance)
-
-
 def exact(folder):
     (folder / "exact.toml").write_text("noise = 0\nallow_logistic = true")
     return "--policy", folder / "exact.toml"
-
-
-def sent(deployment, site, kind):
-    path = deployment.out(site) / "sent.jsonl"
-    return path.read_text().count(f'"kind":"{kind}"') if path.exists() else 0
 
 
 @pytest.mark.parametrize(
@@ -134,7 +126,7 @@ def test_fusion_survives_kills_and_sends_one_upload(deploy, cli):
     for process in [deployment.serve(), deployment.join(EAST)]:
         process.ends()
     assert_as_in_process(deployment)
-    assert [sent(deployment, site, "Summary") for site in SITES] == [1, 1, 1, 1]
+    assert [len(deployment.sent(site, "Summary")) for site in SITES] == [1, 1, 1, 1]
     assert (deployment.folder.results / "report.html").stat().st_mtime_ns == report.st_mtime_ns
     assert "already finished" in deployment.join(EAST).ends()
 
@@ -142,12 +134,12 @@ def test_fusion_survives_kills_and_sends_one_upload(deploy, cli):
 def test_mocha_survives_kills_and_an_interrupt(deploy):
     deployment = deploy(small_study("mocha", **LONG), small_rows())
     coordinator, sites = deployment.serve(), {site: deployment.join(site) for site in SITES}
-    until(lambda: sent(deployment, WEST, "Update") >= 5)
+    until(lambda: len(deployment.sent(WEST, "Update")) >= 5)
     sites[WEST].kill()
     coordinator.kill()
-    done = sent(deployment, WEST, "Update")
+    done = len(deployment.sent(WEST, "Update"))
     coordinator, sites[WEST] = deployment.serve(), deployment.join(WEST)
-    until(lambda: sent(deployment, WEST, "Update") >= done + 5)
+    until(lambda: len(deployment.sent(WEST, "Update")) >= done + 5)
     sites[EAST].popen.send_signal(signal.SIGTERM)
     assert "The same command resumes" in sites[EAST].ends(130)
     coordinator.popen.send_signal(signal.SIGINT)
@@ -162,7 +154,7 @@ def test_the_others_finish_without_a_site_that_is_lost(deploy):
     schedule = {"round_seconds": 15, "lost_seconds": 15}
     deployment = deploy(small_study("mocha", **LONG, schedule=schedule), small_rows())
     coordinator, sites = deployment.serve(), {site: deployment.join(site) for site in SITES}
-    until(lambda: sent(deployment, WEST, "Update") >= 5)
+    until(lambda: len(deployment.sent(WEST, "Update")) >= 5)
     sites.pop(WEST).kill()
     for process in sites.values():
         process.ends()
@@ -186,7 +178,7 @@ def test_a_missed_quorum_is_resumable_and_a_newcomer_gets_a_model_afterwards(dep
     )
     said = coordinator.ends()
     assert "no upload from late" in said and "still gets its own model" in said
-    assert sent(deployment, "late", "Summary") == 0
+    assert len(deployment.sent("late", "Summary")) == 0
     page = (deployment.out("late") / "report.html").read_text()
     assert "No upload" in page and "One upload" not in page
     assert fedmtl.load_model(deployment.folder.results).equation
@@ -195,7 +187,7 @@ def test_a_missed_quorum_is_resumable_and_a_newcomer_gets_a_model_afterwards(dep
 
 
 def test_a_changed_table_is_sent_only_on_request(deploy, cli):
-    deployment: Deployment = deploy(small_study(), small_rows())
+    deployment = deploy(small_study(), small_rows())
     coordinator, east = deployment.serve(), deployment.join(EAST)
     coordinator.says("1 of 4 sites have answered")
     east.kill()
@@ -235,7 +227,7 @@ def test_a_restarted_study_takes_the_same_upload_again(deploy):
     ]:
         process.ends()
     assert_as_in_process(deployment)
-    assert sent(deployment, EAST, "Summary") == 2
+    assert len(deployment.sent(EAST, "Summary")) == 2
 
 
 def test_a_full_disk_gives_a_message_and_a_resumable_study(deploy):
