@@ -14,7 +14,8 @@ from fedmtl_client.privacy.policy import Policy
 from fedmtl_client.tables.rows import Batch
 from fedmtl_common.study.study import Study
 from fedmtl_server.methods.fusion import fuse_gaussians, odd, structure
-from tests.fusion.studies import BINARY, EXACT, World, numeric_study
+from tests.fusion.studies import EXACT, World, numeric_study
+from tests.studies import BINARY
 
 SEED = 0
 
@@ -75,7 +76,7 @@ def test_an_ordinary_study_is_seldom_fitted_again_without_a_suspect():
         for random in generators(12):
             World.draw(random).run()
     fits = fit.call_count / 12
-    assert fits < 1.5
+    assert 1 <= fits < 1.5
 
 
 def test_a_site_that_hides_in_the_spread_that_it_makes_is_named():

@@ -11,10 +11,12 @@ from fedmtl_client.methods.mocha import site as site_half
 from fedmtl_client.privacy.policy import UNGUARDED, Policy
 from fedmtl_client.tables.rows import Batch
 from fedmtl_common.errors import FedmtlError
+from fedmtl_common.protocol.wire import content_hash
 from fedmtl_common.study.study import Study
 from fedmtl_server.methods.mocha import Run
 from tests.fusion.studies import draw_rows, numeric_study
 from tests.mocha.studies import begin, counts, draw, fresh, play_round
+from tests.studies import BINARY
 
 PROBE = np.random.default_rng(1).normal(size=(200, 3))
 KINDS = [{}, {"binary": True}, {"binary": True, "loss": "hinge"}]
@@ -139,7 +141,7 @@ def test_a_row_outside_the_view_changes_no_message():
 
     first = messages(1e3)
     assert any(getattr(message, "surprise", None) is not None for message in first)
-    assert repr(first) == repr(messages(-1e5))
+    assert list(map(content_hash, first)) == list(map(content_hash, messages(-1e5)))
 
 
 def test_too_many_rows_are_refused(monkeypatch):
@@ -173,7 +175,7 @@ def test_counts_give_back_their_rates(consent):
 def test_a_method_that_cannot_fit_the_target_says_what_to_use(method, kind):
     target = {"name": "y", "type": kind}
     if kind == "survival":
-        target["event"] = {"name": "died", "type": "binary", "positive": ["1"], "negative": ["0"]}
+        target["event"] = {"name": "died", **BINARY}
     with pytest.raises(FedmtlError, match="use the method fusion"):
         numeric_study(2, target=target, method={"name": method})
 
