@@ -59,9 +59,9 @@ def generate(size: Size) -> tuple[dict[str, Any], Any, Any]:
 def milliseconds(call: Callable[[], object]) -> str:
     times: list[float] = []
     while sum(times) < _ENOUGH:
-        began = time.process_time()
+        began = time.perf_counter()
         call()
-        times.append(time.process_time() - began)
+        times.append(time.perf_counter() - began)
     return f"{1e3 * min(times):,.1f}"
 
 

@@ -75,7 +75,7 @@ def _prepare_process() -> None:
     atexit.register(gc.freeze)
     # glibc keeps freed memory only up to twice the largest block that it has had back. Without
     # this, every batch of a long table would be given new pages, which the system must clear.
-    bytes(30 << 20)
+    bytes(18 << 20)
     # gRPC's core would log every failed dial; we say what matters in our own words.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # Otherwise pydantic searches every installed package for plugins.
