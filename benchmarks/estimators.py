@@ -1,4 +1,4 @@
-"""CPU time of the estimators' fit and predict: python -m benchmarks.estimators"""
+"""The time of the estimators' fit and predict: python -m benchmarks.estimators"""
 
 import logging
 import time

@@ -60,7 +60,9 @@ class _Stream:
     async def read(self) -> None:
         coordinator, site = self._coordinator, self._site
         try:
-            content = await asyncio.wait_for(self._pieces.receive(), _HELLO_SECONDS)
+            # Not `wait_for`, which can swallow a cancellation and so enrol a stream that has ended.
+            async with asyncio.timeout(_HELLO_SECONDS):
+                content = await self._pieces.receive()
             greeted, sender = False, f"the site {site}"
             while content and not self.ending:
                 envelope = from_bytes(content, sender, "the coordinator")
@@ -84,10 +86,10 @@ class _Stream:
             self.end(Code.UNAVAILABLE, "the stream has ended")
 
     def _take_place(self, hello: Hello) -> bool:
-        """A process may replace its own broken stream, but never another's."""
+        """A process may replace its own broken stream, but never another's live one."""
         self.process = hello.process
         earlier = self._coordinator.links.get(self._site)
-        if isinstance(earlier, _Stream):
+        if isinstance(earlier, _Stream) and not earlier.ending:
             if earlier.process != hello.process:
                 log.warning("Refused a second process with the invite of %s.", self._site)
                 self.end(Code.ALREADY_EXISTS, "another process is using this invite")
