@@ -55,10 +55,10 @@ def square_root(matrix: Array) -> Array:
     return axes * np.sqrt(strengths) @ axes.T
 
 
-def inverse_root(matrix: Array) -> Array:
-    """The pseudo-inverse of its `square_root`."""
+def roots(matrix: Array) -> tuple[Array, Array]:
+    """Its `square_root` and the pseudo-inverse of that, from one decomposition."""
     strengths, axes = measured_axes(matrix)
-    return axes / np.sqrt(strengths) @ axes.T
+    return axes * np.sqrt(strengths) @ axes.T, axes / np.sqrt(strengths) @ axes.T
 
 
 def invert_lower(lower: Array) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedmtl_common.algebra import inverse_root, square_root, weighted_gram
+from fedmtl_common.algebra import roots, weighted_gram
 from fedmtl_common.arrays import Array, Indices
 from fedmtl_common.families.base import Block, Family, weigh
 from fedmtl_common.quadratic import Quadratic
@@ -61,20 +61,20 @@ class Repeats:
         agreement = (sums @ sums - squares.sum()) / ((people.sizes - 1) @ squares + 1e-300)
         if (correlation := min(agreement, _MOST_CORRELATION)) <= 0:
             return None
-        whitened = terms @ inverse_root(gram)
+        whitened = terms @ roots(gram)[1]
         inflation = correlation * whitened.T @ whitened + (1 - correlation) * np.eye(len(fit))
         size = terms[:, 0] @ terms[:, 0] / gram[0, 0]
         return cls(inflation, float(1 + correlation * (size - 1)), gram)
 
     def discount(self, information: Array) -> Array:
         """H·V⁻¹, which turns a score of covariance V into one whose covariance is its curvature."""
-        deflated = np.linalg.solve(self.inflation, inverse_root(information))
-        return np.asarray(square_root(information) @ deflated)
+        root, inverse_root = roots(information)
+        return np.asarray(root @ np.linalg.solve(self.inflation, inverse_root))
 
     def allow_for(self, near: Quadratic) -> Quadratic:
         """It keeps its minimum's place, and takes the sandwich's variance about it."""
-        root, whitened = square_root(near.information), inverse_root(near.information) @ near.score
-        deflation = np.linalg.inv(self.inflation)
+        root, inverse_root = roots(near.information)
+        whitened, deflation = inverse_root @ near.score, np.linalg.inv(self.inflation)
         least = (near.loss - whitened @ whitened / 2) / self.design_effect
         loss = float(least + whitened @ deflation @ whitened / 2)
         return Quadratic(near.centre, loss, root @ deflation @ whitened, root @ deflation @ root)

@@ -10,7 +10,7 @@ from fedmtl_client.fitting.repeats import Repeats
 from fedmtl_client.privacy.noise import JITTER_ROWS, Noise
 from fedmtl_client.privacy.policy import Policy
 from fedmtl_client.privacy.shared_view import View
-from fedmtl_common.algebra import inverse_root, measured_axes, square_root
+from fedmtl_common.algebra import measured_axes, roots, square_root
 from fedmtl_common.arrays import Array
 from fedmtl_common.families.base import Family
 from fedmtl_common.methods.fusion import Summary
@@ -188,7 +188,7 @@ class _Summariser:
         if repeats is None:
             return None
         turn = square_root(repeats.gram) @ view.basis
-        turn = turn @ inverse_root(turn.T @ turn)
+        turn = turn @ roots(turn.T @ turn)[1]
         return replace(repeats, inflation=turn.T @ repeats.inflation @ turn)
 
 

@@ -16,7 +16,7 @@ from fedmtl_client.methods.sealed.survey import Survey
 from fedmtl_client.privacy.leverage import Leverage
 from fedmtl_client.privacy.noise import Noise
 from fedmtl_client.privacy.screening import Screened
-from fedmtl_common.algebra import inverse_root, measured_axes, square_root
+from fedmtl_common.algebra import measured_axes, roots, square_root
 from fedmtl_common.arrays import Array
 from fedmtl_common.methods.sealed.messages import MASS, WEIGHT, Groundwork, Trial
 from fedmtl_common.mixed_model import Marginal, Measured
@@ -59,10 +59,10 @@ def place(survey: Survey, groundwork: Groundwork) -> tuple[Screened, Placed | No
     while any(map(len, rows)):
         likelihood = Likelihood.of(rows, survey.study).on(groundwork.rough)
         own = typical * survey.exact_gram(rows, groundwork)
-        alone = _leverage(likelihood, inverse_root(own + vouched)).alone
+        alone = _leverage(likelihood, roots(own + vouched)[1]).alone
         if survey.policy.fewest_holders == 1 or not len(alone):
-            root = square_root(own + others)
-            leverage = _leverage(likelihood, inverse_root(own + others))
+            root, whitening = roots(own + others)
+            leverage = _leverage(likelihood, whitening)
             sizes = (root @ part @ root for part in (leverage.of_curvature, leverage.of_score))
             return rows, Placed(likelihood, own, *sizes)
         rows = rows.without(alone, "values that no other row of the study shares")
@@ -168,7 +168,7 @@ def _least_squares(loss: Loss) -> float:
     if not loss.family.has_residual_variance:
         return 0.0
     near = loss.effective(loss.expansion)
-    explained = inverse_root(near.information) @ near.score
+    explained = roots(near.information)[1] @ near.score
     return max(2 * near.loss - float(explained @ explained), 0)
 
 
