@@ -26,6 +26,7 @@ from fedmtl_client.transport.session import Session
 from fedmtl_client.transport.site import Site
 from fedmtl_client.transport.state import site_secret
 from fedmtl_common.errors import FedmtlError
+from fedmtl_common.files import file_in_the_way
 from fedmtl_common.methods.base import Outcome
 from fedmtl_common.protocol.invite import Invite, read_invite
 from fedmtl_common.protocol.messages import Envelope
@@ -134,8 +135,8 @@ def join(
     many seconds the coordinator may be out of reach.
     """
     invite_file, folder = _path(invite, "invite"), _path(out, "out")
-    if blocking := [path for path in (folder, *folder.parents) if path.is_file()]:
-        raise FedmtlError(f"out must be a folder for the results, and {blocking[0]} is a file")
+    if blocking := file_in_the_way(folder):
+        raise FedmtlError(f"out must be a folder for the results, and {blocking} is a file")
     if wait is not None and not (isinstance(wait, int | float) and wait >= 0):
         raise FedmtlError(f"wait must be a number of seconds, 0 or more, not {wait!r}")
     participant = Participant.prepare(read_invite(invite_file), data, policy, aliases, folder)

@@ -64,12 +64,16 @@ def _replace(draft: Path, path: Path, patience: float) -> None:
     draft.replace(path)
 
 
+def file_in_the_way(folder: Path) -> Path | None:
+    """A file that stands where this folder, or one above it, would be."""
+    return next((part for part in (folder, *folder.parents) if part.is_file()), None)
+
+
 def require_folder(folder: Path) -> None:
     """It need not exist yet, but no file may stand in its way."""
-    for part in (folder, *folder.parents):
-        if part.is_file():
-            fault = "it is a file, and a folder is needed there; choose another path"
-            raise NotADirectoryError(errno.ENOTDIR, fault, str(part))
+    if blocking := file_in_the_way(folder):
+        fault = "it is a file, and a folder is needed there; choose another path"
+        raise NotADirectoryError(errno.ENOTDIR, fault, str(blocking))
 
 
 def _make_folder(folder: Path) -> None:

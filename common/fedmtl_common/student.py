@@ -12,7 +12,7 @@ import numpy as np
 
 from fedmtl_common.arrays import Array
 
-_NORMAL = NormalDist().inv_cdf(0.975)
+Z_95 = NormalDist().inv_cdf(0.975)
 # Beyond this, the difference of two log-gammas keeps fewer digits than the first order in 1/ν has.
 _MANY = 1e5
 
@@ -21,7 +21,7 @@ def quantile_975(dof: float | Array | None) -> Any:
     """Of Student's t, or of the normal distribution for None. It is NaN below 1 degree."""
     if isinstance(dof, np.ndarray):
         return np.reshape([_quantile(each) for each in dof.ravel().tolist()], dof.shape)
-    return _NORMAL if dof is None else _quantile(dof)
+    return Z_95 if dof is None else _quantile(dof)
 
 
 @lru_cache(maxsize=1_024)
@@ -31,9 +31,9 @@ def _quantile(dof: float) -> float:
     That is concave in θ, so Newton's method rises to its root from the normal quantile.
     """
     if not 1 <= dof <= _MANY:
-        return _NORMAL * (1 + (_NORMAL**2 + 1) / (4 * dof)) if dof > _MANY else math.nan
+        return Z_95 * (1 + (Z_95**2 + 1) / (4 * dof)) if dof > _MANY else math.nan
     area = 0.475 * math.sqrt(math.pi) * math.exp(math.lgamma(dof / 2) - math.lgamma(dof / 2 + 0.5))
-    (nodes, weights), angle, step = _gauss_rule(), math.atan(_NORMAL / math.sqrt(dof)), 1.0
+    (nodes, weights), angle, step = _gauss_rule(), math.atan(Z_95 / math.sqrt(dof)), 1.0
     while step > 1e-8 * angle:
         below = angle * float(weights @ np.cos(angle * nodes) ** (dof - 1))
         step = (area - below) / math.cos(angle) ** (dof - 1)

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from fedmtl.reports.axis import Axis, round_step
-from fedmtl.reports.figures import Z_95, Interval, Kind
+from fedmtl.reports.figures import Interval, Kind
 from fedmtl.reports.survival import KaplanMeier, risks_by
 from fedmtl_common.arrays import Array
 from fedmtl_common.families.base import Block, Family, Outcomes
@@ -16,7 +16,7 @@ from fedmtl_common.families.binomial import Binomial
 from fedmtl_common.families.count import Count
 from fedmtl_common.families.gaussian import Score
 from fedmtl_common.families.survival import Survival
-from fedmtl_common.student import quantile_975
+from fedmtl_common.student import Z_95, quantile_975
 
 LEAST_ROWS = 10
 _MOST_BANDS = 10

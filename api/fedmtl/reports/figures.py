@@ -2,13 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Literal
 
 Kind = Literal["plain", "ratio", "share"]
 """A ratio is drawn on a logarithmic axis, and a share is written as a percentage."""
-
-Z_95 = NormalDist().inv_cdf(0.975)
 
 
 def figure(value: float, detail: float | None = None) -> str:

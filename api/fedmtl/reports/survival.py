@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fedmtl.reports.axis import Axis, round_step
-from fedmtl.reports.figures import Z_95, Interval
+from fedmtl.reports.figures import Interval
 from fedmtl.reports.page import Table
 from fedmtl_common.arrays import Array, Indices
 from fedmtl_common.families.base import Outcomes
 from fedmtl_common.families.survival import RiskSets, Survival
+from fedmtl_common.student import Z_95
 
 LEAST_AT_RISK = 10
 """The curve ends where fewer remain, since each step would then be one row's."""

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from fedmtl_client.privacy.noise import JITTER_ROWS, Noise
 from fedmtl_client.privacy.policy import Policy
 from fedmtl_client.privacy.screening import Screened, headcount
-from fedmtl_client.tables.rows import Batch
+from fedmtl_client.tables.rows import Batch, row_count
 from fedmtl_common.algebra import weighted_gram
 from fedmtl_common.arrays import Array, Indices
 from fedmtl_common.errors import FedmtlError
@@ -39,7 +39,7 @@ class Survey:
     @cached_property
     def each(self) -> float:
         """How many rows count as one person."""
-        return sum(map(len, self.rows)) / max(self.people, 1)
+        return row_count(self.rows) / max(self.people, 1)
 
     def moments(self, noise: Noise) -> list[int]:
         """Σ w·x^k of each column for k up to 4, in wide fixed point, and then the headcount.
