@@ -1,21 +1,19 @@
 """Wide studies and many sites, from a CSV file to the reports: python -m benchmarks.scale [NAME...]
 
 The times and the peak memory are those of a real `fedmtl simulate` process, from start to exit.
+The memory of any further processes that it starts is added to its own.
 """
 
-import os
-import subprocess
+import resource
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks.harness.figures import Row, duration, goal, print_table
-from benchmarks.harness.processes import FEDMTL
+from benchmarks.harness.processes import FEDMTL, new_crew
 from benchmarks.harness.studies import write_table
 
 Columns = dict[str, np.ndarray]
@@ -52,20 +50,20 @@ SHAPES: dict[str, tuple[Callable[[], Columns], int, int]] = {
 
 def measure(name: str) -> Row:
     make, seconds, megabytes = SHAPES[name]
-    with tempfile.TemporaryDirectory() as folder:
-        table, out = Path(folder, "table.csv"), Path(folder, "out")
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    with new_crew() as crew:
+        table, out = crew.folder / "table.csv", crew.folder / "out"
         write_table(table, columns := make())
         flags = ["--target", "target", "--site-column", "site", "--out", out]
         flags += ["--category", "ward"] * ("ward" in columns)
         command = [*FEDMTL, "simulate", table, *flags]
         began = time.monotonic()
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-            _, status, usage = os.wait4(process.pid, 0)
+        crew.start("simulate", command)
+        weight = crew.weigh(["simulate"], until=lambda: not crew.running(), every=0.05)
         taken = time.monotonic() - began
-        if status:
-            raise SystemExit(f"simulate failed on {name}")
         size = (out / "model.json").stat().st_size / 1e6
-    effort, memory = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1_024 / 1e6
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    effort, memory = sum(after[:2]) - sum(before[:2]), weight * 2**20 / 1e6
     return (
         *(name, duration(taken), goal(f"{seconds} s", taken <= seconds), duration(effort)),
         *(f"{memory:,.0f} MB", goal(f"{megabytes:,} MB", memory <= megabytes), f"{size:.1f} MB"),

@@ -51,7 +51,7 @@ def run(arguments: Namespace) -> None:
     log.info("Running %s on %s.", study.method.name, count(len(train), "site"))
     graph = study_graph(study, arguments.study or Path(), train)
     assessed = set(to_validate(train) if test is None else ())
-    finished = run_study(study, train, policy, graph, assessed=assessed)
+    finished = run_study(study, train, policy, graph, assessed=assessed, processes=True)
     model = finished.model(arguments.site_column, aliases)
     model.save(out)
     if test is None:

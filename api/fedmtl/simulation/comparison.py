@@ -9,7 +9,7 @@ import numpy as np
 from fedmtl.simulation.local import LocalRun
 from fedmtl.simulation.pooled import pooled
 from fedmtl.simulation.scores import WORTHWHILE, Gain, row_errors, worthwhile
-from fedmtl.simulation.sites import EachSite
+from fedmtl.simulation.sites import reported, suit_threads
 from fedmtl_client.fitting.cross_validation import FOLDS, fit_alone, hold_out
 from fedmtl_client.fitting.fit import Assessment, Fit
 from fedmtl_client.fitting.likelihood import Likelihood
@@ -19,6 +19,7 @@ from fedmtl_common.arrays import Array
 from fedmtl_common.families.base import Family
 from fedmtl_common.study.columns import match_key
 from fedmtl_common.study.study import Study
+from fedmtl_common.threads import share_out
 from fedmtl_common.wording import text_table
 
 # Cross-validation costs a site ten fits, and more sites than this would not change the answer.
@@ -101,7 +102,8 @@ def compare_on_test(
         return SiteScore(site, own.moments.rows, len(batch), *means), batch.target.sum()
 
     tested = [site for site in train if match_key(site) in held_out]
-    scored = EachSite.of(study, train.values())("Scored", score, tested).values()
+    results = share_out(score, tested, suit_threads(study, train.values()))
+    scored = reported("Scored", tested, results).values()
     scores, total = [score for score, _ in scored], sum(total for _, total in scored)
     unscored = tuple(site for site in train if match_key(site) not in held_out)
     return replace(Comparison.of(family, "on the test rows", scores, total), unscored=unscored)

@@ -1,11 +1,11 @@
-"""Runs a whole study in one process: the same engine, parts and messages, with no network."""
+"""Runs a whole study on one machine: the same engine, parts and messages, with no network."""
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fedmtl.simulation.memory import require_room
-from fedmtl.simulation.sites import EachSite
+from fedmtl.simulation.sites import hosting, reported
 from fedmtl_client.decoding.aliases import NO_ALIASES, Aliases
 from fedmtl_client.fitting.fit import Assessment, Fit
 from fedmtl_client.model.building import every_site_model
@@ -14,8 +14,9 @@ from fedmtl_client.privacy.policy import Policy
 from fedmtl_client.tables.rows import Rows
 from fedmtl_client.transport.site import Site
 from fedmtl_common.errors import StalledError
+from fedmtl_common.methods.base import Outcome, Request
 from fedmtl_common.progress import Progress
-from fedmtl_common.protocol.messages import Upward
+from fedmtl_common.protocol.messages import Upload, Upward
 from fedmtl_common.study.study import Study
 from fedmtl_server.engine.state import Phase, Received, State
 from fedmtl_server.engine.step import step
@@ -54,10 +55,12 @@ def run_study(
     graph: Graph | None = None,
     secret: bytes = b"",
     assessed: Container[str] = (),
+    processes: bool = False,
 ) -> LocalRun:
     """Every site has the same policy and secret, and answers every round.
 
-    It saves work to name the sites that will be `assessed`.
+    It saves work to name the sites that will be `assessed`. With `processes`, very many small
+    sites are shared among further processes, which gives the same results.
     """
     require_room(study, rows)
     policy = _own_table_policy(policy)
@@ -68,29 +71,44 @@ def run_study(
         for name in sorted(rows)
     }
     state = State(study, frozenset(sites), graph, awaited=set(sites))
-    each_site = EachSite.of(study, rows.values())
-    for name, upload in each_site("Summarised", lambda name: sites[name].upload, sites).items():
-        state = _receive(state, name, upload)
-    progress = Progress()
-    while state.phase is Phase.RUNNING:
-        progress.report(state.running.progress)
-        for name, task in state.tasks.items():
-            state = _receive(state, name, sites[name].answer(task))
-
-    def conclude(name: str) -> tuple[Fit, Assessment | None]:
-        site, outcome = sites[name], state.finished.outcome(name)
-        # All that it has worked out is let go, since every site's together is most of the memory.
-        sites[name] = replace(site)
-        if name not in assessed:
-            return site.finish(outcome), None
-        fit, held = site.conclude(outcome)
-        # What could complete the fit alone is large at a wide site.
-        return fit, held and replace(held, alone_in_full=None)
-
-    ends = each_site("Fitted", conclude, sites)
+    with hosting(study, sites, processes) as host:
+        uploads = host.each(_upload, sites, lambda _: ())
+        for name, upload in reported("Summarised", sites, uploads).items():
+            state = _receive(state, name, upload)
+        progress = Progress()
+        while state.phase is Phase.RUNNING:
+            progress.report(state.running.progress)
+            tasks = {name: (task,) for name, task in state.tasks.items()}
+            answers = list(host.each(_answer, tasks, tasks.__getitem__))
+            for name, answer in zip(tasks, answers, strict=True):
+                state = _receive(state, name, answer)
+        outcome = state.finished.outcome
+        fitted = host.each(_conclude, sites, lambda name: (outcome(name), name in assessed))
+        ends = reported("Fitted", sites, fitted)
     fits = {name: fit for name, (fit, _) in ends.items()}
     held_out = {name: held for name, (_, held) in ends.items() if name in assessed}
     return LocalRun(sites, state, fits, held_out)
+
+
+def _upload(sites: dict[str, Site], name: str) -> Upload:
+    return sites[name].upload
+
+
+def _answer(sites: dict[str, Site], name: str, task: Request) -> Upward:
+    return sites[name].answer(task)
+
+
+def _conclude(
+    sites: dict[str, Site], name: str, outcome: Outcome, assessed: bool
+) -> tuple[Fit, Assessment | None]:
+    site = sites[name]
+    # All that it has worked out is let go, since every site's together is most of the memory.
+    sites[name] = replace(site)
+    if not assessed:
+        return site.finish(outcome), None
+    fit, held = site.conclude(outcome)
+    # What could complete the fit alone is large at a wide site.
+    return fit, held and replace(held, alone_in_full=None)
 
 
 def _own_table_policy(policy: Policy | None) -> Policy:

@@ -1,40 +1,66 @@
-"""One step of a study, taken at each of the sites that one process holds."""
+"""One step of a study, taken at each of the sites that one machine holds."""
 
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Any, TypeVar
 
+from fedmtl.simulation.workers import Workers
 from fedmtl_client.tables.rows import Rows, row_count
+from fedmtl_client.transport.site import Site
 from fedmtl_common.progress import Progress
 from fedmtl_common.study.study import Study
-from fedmtl_common.threads import share_out
+from fedmtl_common.threads import THREADS, share_out
 
 T = TypeVar("T")
 
 # Sites with this many cells share the processors. Smaller ones spend their time in Python, where
 # threads only get in each other's way, and larger ones share out their own passes.
 _THREADED_CELLS = 30_000, 4_000_000
+# This many of the smaller ones repay the start of further processes.
+_WORKER_SITES = 300
 
 
 @dataclass(frozen=True)
-class EachSite:
+class Here:
+    """As `Workers`, in this process."""
+
+    sites: dict[str, Site]
     threaded: bool
 
-    @classmethod
-    def of(cls, study: Study, sites: Collection[Rows]) -> Self:
-        terms, (least, most) = len(study.encoding.terms) - len(study.features), _THREADED_CELLS
-        return cls(least * len(sites) <= terms * sum(map(row_count, sites)) <= most * len(sites))
-
-    def __call__(self, done: str, work: Callable[[str], T], sites: Collection[str]) -> dict[str, T]:
-        """`done` names the step in the lines of progress."""
-        results = share_out(work, sites, self.threaded)
-        return dict(zip(sites, _reported(done, results, len(sites)), strict=True))
+    def each(
+        self, step: Callable[..., T], names: Iterable[str], given: Callable[[str], tuple[Any, ...]]
+    ) -> Iterator[T]:
+        return share_out(lambda name: step(self.sites, name, *given(name)), names, self.threaded)
 
 
-def _reported(done: str, results: Iterable[T], total: int) -> Iterator[T]:
-    progress, quiet_until = Progress(), time.monotonic() + 1
-    for number, result in enumerate(results, start=1):
+@contextmanager
+def hosting(study: Study, sites: dict[str, Site], processes: bool) -> Iterator[Here | Workers]:
+    rows = [site.rows for site in sites.values()]
+    many = len(sites) >= _WORKER_SITES and _mean_cells(study, rows) < _THREADED_CELLS[0]
+    if processes and many and THREADS > 1:
+        with ExitStack() as cleanup:
+            yield Workers(sites, cleanup)
+    else:
+        yield Here(sites, suit_threads(study, rows))
+
+
+def suit_threads(study: Study, sites: Collection[Rows]) -> bool:
+    least, most = _THREADED_CELLS
+    return least <= _mean_cells(study, sites) <= most
+
+
+def _mean_cells(study: Study, sites: Collection[Rows]) -> float:
+    terms = len(study.encoding.terms) - len(study.features)
+    return terms * sum(map(row_count, sites)) / len(sites)
+
+
+def reported(done: str, sites: Collection[str], results: Iterable[T]) -> dict[str, T]:
+    """Each site's result. `done` names the step in the lines of progress."""
+    progress, quiet_until, gathered = Progress(), time.monotonic() + 1, {}
+    for site, result in zip(sites, results, strict=True):
+        gathered[site] = result
         if time.monotonic() > quiet_until:
-            progress.report(f"{done} {number:,} of {total:,} sites.")
-        yield result
+            progress.report(f"{done} {len(gathered):,} of {len(sites):,} sites.")
+    return gathered
