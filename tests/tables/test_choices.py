@@ -161,6 +161,23 @@ def test_a_code_is_not_within_the_bounds(missing):
         assert rows.ineligible == np.sum((age < 50) | (age == 999))
 
 
+@pytest.mark.parametrize(
+    ("rule", "far", "eligible"), [("age>=10", 999, False), ("age>=-99", -99, True)]
+)
+def test_a_far_value_that_only_a_site_has_is_as_eligible_as_a_code(rule, far, eligible):
+    table = {"age": TABLE["age"], "y": TABLE["dose"]}
+    study, odd = study_of(table, "y", include=[rule]), np.arange(COUNT) < 10
+    table["age"] = np.where(odd, far, table["age"])
+    trained = read_rows(table, study)
+    scored = read_rows(table, study, aliases=trained.aliases, training=False)
+    for rows in trained, scored:
+        assert_array_equal(
+            gather(rows).values[:, 0], np.where(odd, np.nan, table["age"])[eligible | ~odd]
+        )
+        assert rows.ineligible == 10 * (not eligible)
+    assert any("so they are not eligible" in note for note in trained.notes) != eligible
+
+
 @pytest.mark.parametrize(("rules", "kept"), [([], [1, 3]), (["x>=0"], [0, 1, 3])])
 def test_a_code_that_is_a_limit_or_one_of_the_bounds_is_a_number(rules, kept):
     drafted = study_of({"x": TABLE["age"], "y": TABLE["dose"]}, "y", include=["x>-5", *rules])

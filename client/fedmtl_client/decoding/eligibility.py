@@ -1,11 +1,12 @@
 """Leaving out the rows that a study is not about."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
 
-from fedmtl_client.decoding.aliases import in_aliases
+from fedmtl_client.decoding.aliases import entry, in_aliases
 from fedmtl_client.decoding.date_columns import DateDecoder
 from fedmtl_client.decoding.dates import days_of
 from fedmtl_client.decoding.decoders import Context, Decoder
@@ -36,9 +37,12 @@ class Eligibility:
         described = {match_key(column.name): column for column in columns}
         self._criteria = criteria
         self.placed: list[tuple[Decoder, int | None]] = []
+        far = context.aliases.far
+        context = replace(context, aliases=context.aliases.model_copy(update={"far": {}}))
         for criterion in criteria:
             column = described.get(key := match_key(criterion.column))
             codes = column.codes if isinstance(column, Feature) else ()
+            codes += entry(far, criterion.column, ())
             unfit = ineligible_codes(criterion.column, codes, criteria)
             self.placed.append((_decoder(criterion, column, unfit, context), positions[key]))
         self.ineligible = 0

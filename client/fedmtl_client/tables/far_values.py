@@ -6,20 +6,25 @@ import numpy as np
 
 from fedmtl_client.decoding.aliases import Aliases, entry
 from fedmtl_client.decoding.dates import written
+from fedmtl_client.decoding.eligibility import ineligible_codes
 from fedmtl_client.decoding.far import Tally
 from fedmtl_client.decoding.faults import listed
 from fedmtl_client.tables.spool import Spool
 from fedmtl_common.arrays import Array
 from fedmtl_common.study.columns import Feature
+from fedmtl_common.study.criteria import Criterion
 from fedmtl_common.terms.code import FIRST_CODE
 from fedmtl_common.wording import count
 
 
 class FarValues:
-    """They count as missing, since every feature has a term for that."""
+    """They count as missing, since every feature has a term for that.
 
-    def __init__(self, features: Sequence[Feature]) -> None:
-        self._features = features
+    Like a listed code, such a value is within no criterion's bounds.
+    """
+
+    def __init__(self, features: Sequence[Feature], criteria: Sequence[Criterion]) -> None:
+        self._features, self._criteria = features, criteria
         self._tallies = {at: Tally() for at, feature in enumerate(features) if not feature.levels}
         self.found: dict[int, dict[float, int]] = {}
         """By feature, each value with its count."""
@@ -39,13 +44,21 @@ class FarValues:
                 self.found[at] = far
 
     def copy(self, source: Spool, target: Spool) -> None:
-        """All the rows, without the far values."""
+        """The rows that are still eligible, without the far values."""
+        unfit = {at: self._ineligible(at) for at in self.found}
         for site in source.counts:
             for matrix in source.matrices(site):
+                eligible = np.ones(matrix.shape[1], dtype=bool)
                 for at, far in self.found.items():
+                    eligible &= ~np.isin(matrix[at], unfit[at])
                     matrix[at, np.isin(matrix[at], list(far))] = np.nan
-                target.append(matrix, site)
+                target.append(matrix.compress(eligible, axis=1), site)
         target.flush()
+
+    def _ineligible(self, at: int) -> list[float]:
+        values = dict(zip(self._texts(at), self.found[at], strict=True))
+        unfit = ineligible_codes(self._features[at].name, list(values), self._criteria)
+        return [values[text] for text in unfit]
 
     def _texts(self, at: int) -> tuple[str, ...]:
         return tuple(written(value, self._features[at].type) for value in self.found[at])
@@ -58,9 +71,12 @@ class FarValues:
 
     def notes(self) -> Iterator[str]:
         for at, far in self.found.items():
+            cost, remedy = "", "list it under codes, or "
+            if self._ineligible(at):
+                cost, remedy = ", so they are not eligible", ""
             yield (
                 f"{self._features[at].name!r} is {listed(self._texts(at))} in "
                 f"{count(sum(far.values()), 'row')}, far from its other values, and counts as "
-                "missing there. If that is a real value, the study lead can list it under codes, "
-                "or give knots that span it."
+                f"missing there{cost}. If that is a real value, the study lead can {remedy}"
+                "give knots that span it."
             )

@@ -80,8 +80,9 @@ class Load:
             people=bool(person),
         )
         self.store = self._new_store()
-        self._far, self._repeats = FarValues(features), CopiedRows(positions.values())
-        self._without_outcome = 0
+        self._far = FarValues(features, study.include)
+        self._repeats = CopiedRows(positions.values())
+        self._without_outcome = self._decoded = 0
         self._missing = np.zeros(len(self._columns), np.int64)
         self._sample: Array | None = None
         self.target_varies = False
@@ -109,15 +110,16 @@ class Load:
                     self._far.add(matrix)
                     self._repeats.add(block, matrix)
         faults.check()
-        if not self.store.count:
-            lack = f"no row with a value of {self._outcome_names('and')}"
-            lack += f" in which {self._criteria}" if self.ineligible else ""
-            raise TableError(f"{self._sheet.name} has {lack}.", f"The table has {lack}.")
         self.store.flush()
         self._far.find()
         if self._far.found:
             whole, self.store = self.store, self._new_store()
             self._far.copy(whole, self.store)
+            self._eligibility.ineligible += whole.count - self.store.count
+        if not self.store.count:
+            lack = f"no row with a value of {self._outcome_names('and')}"
+            lack += f" in which {self._criteria}" if self.ineligible else ""
+            raise TableError(f"{self._sheet.name} has {lack}.", f"The table has {lack}.")
 
     def _with_outcome(self, block: CellBlock) -> tuple[CellBlock, Array]:
         """The rows that have an outcome, and its columns. The other rows are not read further."""
@@ -133,6 +135,7 @@ class Load:
         return block, outcome
 
     def _keep(self, matrix: Array) -> None:
+        self._decoded += matrix.shape[1]
         self._missing += np.isnan(matrix[: len(self._columns)]).sum(axis=1)
         if self._sample is None:
             self._sample = matrix
@@ -185,7 +188,7 @@ class Load:
         if self._training and not self.target_varies:
             yield constant_caution(self._study.target.event or self._study.target)
         if self._training and (repeats := self._repeats.count()):
-            some = "" if self._repeats.compared == self.store.count else "first "
+            some = "" if self._repeats.compared == self._decoded else "first "
             yield (
                 f"Of the {some}{self._repeats.compared:,} rows of {name}, {repeats:,} repeat an "
                 "earlier row in every column. All are used, so if they are copies, remove them: "
@@ -195,5 +198,5 @@ class Load:
         for decoder, _ in (*self._features, *self._outcome, *self._others):
             yield from decoder.notes()
         if self._sample is not None:
-            samples, shares = self._sample[: len(self._columns)], self._missing / self.store.count
+            samples, shares = self._sample[: len(self._columns)], self._missing / self._decoded
             yield from column_cautions(self._columns, samples, shares)
