@@ -178,6 +178,17 @@ def test_a_far_value_that_only_a_site_has_is_as_eligible_as_a_code(rule, far, el
     assert any("so they are not eligible" in note for note in trained.notes) != eligible
 
 
+@pytest.mark.parametrize(("rules", "notes"), [(["age>=10", "age>5"], 1), (["age<120"], 0)])
+def test_a_far_value_that_lets_rows_in_is_pointed_out_where_it_is_no_feature(rules, notes):
+    age = np.where(np.arange(COUNT) < 10, 999, TABLE["age"])
+    table = {"age": age, "x": TABLE["age"], "y": TABLE["dose"]}
+    study = study_of(table, "y", include=rules, ignore=["age"])
+    assert sum("'age' is 999 in 10 rows" in n for n in read_rows(table, study).notes) == notes
+    said = read_rows(table, study, aliases=Aliases(missing={"age": ["999"]}))
+    assert said.ineligible == 10
+    assert not any("999" in note for note in said.notes)
+
+
 @pytest.mark.parametrize(("rules", "kept"), [([], [1, 3]), (["x>=0"], [0, 1, 3])])
 def test_a_code_that_is_a_limit_or_one_of_the_bounds_is_a_number(rules, kept):
     drafted = study_of({"x": TABLE["age"], "y": TABLE["dose"]}, "y", include=["x>-5", *rules])

@@ -1,6 +1,6 @@
 """Leaving out the rows that a study is not about."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 
@@ -12,7 +12,7 @@ from fedmtl_client.decoding.dates import days_of
 from fedmtl_client.decoding.decoders import Context, Decoder
 from fedmtl_client.decoding.faults import FaultKind
 from fedmtl_client.decoding.labels import MemberDecoder
-from fedmtl_client.decoding.numbers import NumberDecoder
+from fedmtl_client.decoding.numbers import OutcomeDecoder
 from fedmtl_client.decoding.spelling import TRUTH, code_key, level_key, limit_of, unit_of
 from fedmtl_client.sources.cells import Cell, Cells, text_of
 from fedmtl_client.sources.sheet import CellBlock
@@ -34,13 +34,13 @@ class Eligibility:
         positions: Mapping[str, int | None],
         context: Context,
     ) -> None:
-        described = {match_key(column.name): column for column in columns}
+        self._described = {match_key(column.name): column for column in columns}
         self._criteria = criteria
         self.placed: list[tuple[Decoder, int | None]] = []
         far = context.aliases.far
         context = replace(context, aliases=context.aliases.model_copy(update={"far": {}}))
         for criterion in criteria:
-            column = described.get(key := match_key(criterion.column))
+            column = self._described.get(key := match_key(criterion.column))
             codes = column.codes if isinstance(column, Feature) else ()
             codes += entry(far, criterion.column, ())
             unfit = ineligible_codes(criterion.column, codes, criteria)
@@ -55,6 +55,12 @@ class Eligibility:
                 self.ineligible += len(meets) - int(meets.sum())
                 block = block.take(np.flatnonzero(meets))
         return block
+
+    def notes(self) -> Iterator[str]:
+        """Of far values that let rows in, where the study has no other use for the column."""
+        for decoder, _ in self.placed:
+            if match_key(decoder.column.name) not in self._described:
+                yield from decoder.notes() if isinstance(decoder, _ComparedDecoder) else ()
 
 
 def ineligible_codes(
@@ -71,7 +77,7 @@ def ineligible_codes(
     )
 
 
-class _ComparedDecoder(NumberDecoder):
+class _ComparedDecoder(OutcomeDecoder):
     """For a number that is only held against bounds, which even `>60` can often be."""
 
     def __init__(self, column: Column, context: Context, criterion: Criterion) -> None:
@@ -83,6 +89,9 @@ class _ComparedDecoder(NumberDecoder):
         if len(units) == 1 and not self.column.unit:
             self.column = self.column.model_copy(update={"unit": units.pop()})
         super().survey(cells)
+
+    def _is_doubtful(self, far: float) -> bool:
+        return bool(_meets(self._criterion, np.array([far]))[0])
 
     def read(self, cell: Cell) -> float | FaultKind:
         number = super().read(cell)

@@ -161,15 +161,19 @@ class OutcomeDecoder(NumberDecoder):
         return numbers
 
     def notes(self) -> Iterator[str]:
-        timed = isinstance(self.column, Target) and self.column.event
         for value, rows in self._tally.far().items():
-            if timed and set(text_of(value)) != {"9"}:
-                continue  # Follow-up often ends at one time for all who have had no event.
+            if not self._is_doubtful(value):
+                continue
             yield (
                 f"{self.column.name!r} is {text_of(value)} in {count(rows, 'row')}, far from its "
                 f'other values. If that means "not recorded", put missing = ["{text_of(value)}"] '
                 "in the study, or list it under [missing] in an aliases file."
             )
+
+    def _is_doubtful(self, far: float) -> bool:
+        # Follow-up often ends at one time for all who have had no event.
+        timed = isinstance(self.column, Target) and self.column.event
+        return not timed or set(text_of(far)) == {"9"}
 
 
 class BoundDecoder(OutcomeDecoder):

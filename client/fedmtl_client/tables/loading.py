@@ -195,6 +195,8 @@ class Load:
                 "they make every effect look surer than it is."
             )
         yield from self._far.notes()
+        # Two bounds on one column would each say it.
+        yield from dict.fromkeys(self._eligibility.notes())
         for decoder, _ in (*self._features, *self._outcome, *self._others):
             yield from decoder.notes()
         if self._sample is not None:
