@@ -4,16 +4,16 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PROTOC := $(BIN)/python -m grpc_tools.protoc -I proto proto/fedmtl_proto/*.proto
 
-.PHONY: demo test test-slow test-kubernetes test-windows lint stubs bench
+.PHONY: demo test test-slow test-kubernetes test-windows lint stubs bench bytecode
 
 demo: $(VENV)/.product
 	$(BIN)/fedmtl demo
 
-test: $(VENV)/.dev
+test: bytecode
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal -m "not slow"
 
-test-slow: $(VENV)/.dev
-	$(BIN)/pytest -rs -n 2 --dist loadgroup -m slow
+test-slow: bytecode
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -rs -n 3 --dist loadgroup -m slow
 
 test-kubernetes test-windows: test-%: $(VENV)/.dev
 	.ci/$*
@@ -32,9 +32,12 @@ lint: $(VENV)/.dev
 stubs: $(VENV)/.dev
 	$(PROTOC) --python_out=proto --pyi_out=proto
 
-bench: $(VENV)/.dev
-	$(BIN)/python -m compileall -q api client common proto server  # as an install would
+bench: bytecode
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# As an install would. Where Python may not write it, each process would compile fedmtl again.
+bytecode: $(VENV)/.dev
+	$(BIN)/python -m compileall -q api client common proto server
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

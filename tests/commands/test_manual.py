@@ -55,6 +55,7 @@ def test_the_readme(tmp_path):
     assert (tmp_path / "study/results/report.html").exists()
 
 
+@pytest.mark.slow
 def test_the_tutorial(tmp_path):
     output = follow("docs/tutorial.md", tmp_path)
     assert output.count("Error:") == output.count("not fit yet") == 1

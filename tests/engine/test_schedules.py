@@ -148,7 +148,11 @@ def undisturbed(method):
 
 @pytest.mark.parametrize(
     ("method", "first_seed"),
-    [(method, first) for method, total in SCHEDULES.items() for first in range(0, total, 50)],
+    [
+        pytest.param(method, first, marks=[pytest.mark.slow] if first else [])
+        for method, total in SCHEDULES.items()
+        for first in range(0, total, 50)
+    ],
 )
 def test_every_schedule_ends_at_the_same_model(method, first_seed, tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)  # No process really dies.

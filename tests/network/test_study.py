@@ -150,6 +150,7 @@ def test_mocha_survives_kills_and_an_interrupt(deploy):
     assert_as_in_process(deployment, tolerance=0.01)
 
 
+@pytest.mark.slow
 def test_the_others_finish_without_a_site_that_is_lost(deploy):
     schedule = {"round_seconds": 15, "lost_seconds": 15}
     deployment = deploy(small_study("mocha", **LONG, schedule=schedule), small_rows())

@@ -113,7 +113,7 @@ def test_a_short_row_is_kept_and_noted(tmp_path, any_length):
     assert "row 42: it has too few cells" in cases.notes[0]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
 def test_damage_never_crashes(tmp_path, any_length, seed):
     random = np.random.default_rng(seed)
     read_whole = 0
