@@ -8,7 +8,6 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-import docker
 from docker.errors import APIError
 
 ROOT = Path(__file__).parents[2]
@@ -47,7 +46,3 @@ def _make_stand_in(engine):
         skips = [f"--exclude={name}" for name in ("__pycache__", "EXTERNALLY-MANAGED", *unused)]
         subprocess.run(["tar", "-cf", archive, *skips, "-C", root, "."], check=True)
         engine.api.import_image_from_file(str(archive), repository=STAND_IN)
-
-
-if __name__ == "__main__":
-    print(base_image(docker.from_env(timeout=300)))

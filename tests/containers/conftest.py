@@ -3,8 +3,8 @@ from contextlib import ExitStack, closing
 import docker
 import pytest
 
-from tests.containers.base import base_image
-from tests.containers.projects import IMAGE, Project, clone
+from tests.containers.image import build_image
+from tests.containers.projects import Project
 
 
 @pytest.fixture(scope="session")
@@ -18,15 +18,8 @@ def engine():
 
 
 @pytest.fixture(scope="session")
-def image(engine, tmp_path_factory):
-    """Built by Compose, from a clone in which a careless lead keeps a secret."""
-    folder = clone(tmp_path_factory.mktemp("clone"))
-    (folder / "deploy/site/east.invite").write_text("a secret")
-    # On the host's network, the build reaches whatever the host's pip does.
-    Project(engine, folder, FEDMTL_BASE=base_image(engine), FEDMTL_BUILD_NETWORK="host").run(
-        "build"
-    )
-    return IMAGE
+def image(engine):
+    return build_image(engine)
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from tests.containers.projects import ends
 from tests.processes import model_in_process, until
 from tests.studies import SITES, small_rows, small_study
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800), pytest.mark.xdist_group("docker")]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800), pytest.mark.xdist_group("faults")]
 
 ROWS = small_rows()
 TOLERANCE = 1e-8
