@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.harness.figures import Row, duration, faster, print_table
 from benchmarks.harness.studies import datasets, read_columns
 from benchmarks.peers import UnavailableError
-from benchmarks.peers.lme4 import fit_slopes
+from benchmarks.peers.lme4 import fit_slopes, glmer_seconds
 from fedmtl.drafting.draft import draft_study
 from fedmtl.simulation.local import run_study
 from fedmtl.simulation.scores import row_errors
@@ -25,8 +25,6 @@ from fedmtl_common.arrays import Array
 
 GOALS = {"school": 100, "landmine": 50}
 REPEATS = 5
-# What `glmer` took for effects/covid.lme4.csv. It is not run again here.
-GLMER_SECONDS = 24
 
 
 def fuse(train: Path, method: str = "fusion") -> tuple[float, Model]:
@@ -59,14 +57,22 @@ def compare(folder: Path, times: int) -> Row:
     return folder.name, *ours, *theirs, *faster(seconds, slopes.seconds, times)
 
 
+def compare_sealed(table: Path) -> Row:
+    seconds, _ = fuse(table, "fusion-sealed")
+    try:
+        theirs = glmer_seconds(table)
+    except UnavailableError as reason:
+        return table.stem, duration(seconds), reason, "", ""
+    return table.stem, duration(seconds), duration(theirs), *faster(seconds, theirs, 50)
+
+
 def main() -> None:
     folder, ours = datasets(), f"fedmtl, median of {REPEATS}"
     header = "table", ours, "its error", "lme4", "its error", "fedmtl is", "goal"
     print_table(header, (compare(folder / name, times) for name, times in GOALS.items()))
     print()
-    seconds, _ = fuse(folder / "effects/covid.csv", "fusion-sealed")
-    row = "covid", duration(seconds), duration(GLMER_SECONDS), *faster(seconds, GLMER_SECONDS, 50)
-    print_table(("table", "sealed fusion", "`glmer`, as recorded", "fedmtl is", "goal"), [row])
+    header = "table", "sealed fusion", "`glmer`", "fedmtl is", "goal"
+    print_table(header, [compare_sealed(folder / "effects/covid.csv")])
 
 
 if __name__ == "__main__":

@@ -23,13 +23,21 @@ class Slopes:
 
 def fit_slopes(folder: Path) -> Slopes:
     """`folder` holds train.csv and test.csv."""
+    version, seconds, *predictor = _run("slopes.R", folder).split()
+    return Slopes(version, float(seconds), np.array(predictor, dtype=float))
+
+
+def glmer_seconds(table: Path) -> float:
+    return float(_run("effects.R", table))
+
+
+def _run(program: str, path: Path) -> str:
     if not shutil.which("Rscript") or _rscript("-e", "library(lme4)").returncode:
         raise UnavailableError("R with lme4 is not installed (on Debian, r-cran-lme4)")
-    run = _rscript(PROGRAMS / "slopes.R", folder)
+    run = _rscript(PROGRAMS / program, path)
     if run.returncode:
         raise RunError(f"lme4 failed:\n{run.stderr}")
-    version, seconds, *predictor = run.stdout.split()
-    return Slopes(version, float(seconds), np.array(predictor, dtype=float))
+    return run.stdout
 
 
 def _rscript(*words: str | Path) -> subprocess.CompletedProcess[str]:
