@@ -245,7 +245,7 @@ _COMMANDS = {
     "status": ("show where a study stands, and who is awaited", _served_study),
     "check": ("see offline whether a table is fit, and what would be sent", _check),
     "join": ("take part in a study as a site", _join),
-    "simulate": ("run a study in one process, to see whether it is worth setting up", _simulate),
+    "simulate": ("run a study on one machine, to see whether it is worth setting up", _simulate),
     "predict": ("print a prediction for each row of a table, as CSV", _predict),
     "evaluate": ("score a model on rows whose outcome is known", _evaluate),
     "reproduce": ("draw the papers' figures and table", _reproduce),

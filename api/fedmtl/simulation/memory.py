@@ -1,4 +1,4 @@
-"""Whether one process can hold all the sites of a study."""
+"""Whether one machine can hold all the sites of a study."""
 
 from collections.abc import Mapping
 
@@ -25,7 +25,7 @@ def require_room(study: Study, rows: Mapping[str, Rows]) -> None:
             needed += _PAIR * len(np.unique(np.concatenate([[0], *present]))) ** 2
     require_memory(
         needed,
-        f"running {count(len(rows), 'site')} with {count(size, 'term')} in one process",
+        f"running {count(len(rows), 'site')} with {count(size, 'term')} on one machine",
         "Use fewer sites, leave out features or merge levels"
         + ", or do without --flexible" * study.flexible
         + ".",
